@@ -1,0 +1,1 @@
+"""Collects answers: projects, documents, tasks and their consensus."""

@@ -1,0 +1,5 @@
+"""Failures that a user can mend. Pages, API and commands show their message as it is."""
+
+
+class InputError(Exception):
+    """Bad input or a request that cannot be met. The message names the cause, and the file and line."""

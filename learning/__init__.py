@@ -1,0 +1,1 @@
+"""Learns from the answers: whom to trust, and what to suggest."""

@@ -1,0 +1,1 @@
+"""Models of the crowd. Records and arrays in, arrays out; no Django."""

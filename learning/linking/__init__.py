@@ -1,0 +1,1 @@
+"""Linkers and their parts. Records in, suggestions out; no Django."""
