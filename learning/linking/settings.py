@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+LINK_METHODS = ("best", "prior", "tfidf", "decl", "milne-witten", "dsrm")
+RELATE_METHODS = ("best", "dsrm", "milne-witten", "ngd", "vsp")
+
 
 @dataclass(frozen=True)
 class Settings:
