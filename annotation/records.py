@@ -116,3 +116,4 @@ class Document:
     mentions: list[Mention] | None = None  # None until they are detected
     extra: dict[str, Any] = field(default_factory=dict)
     origin: str = ""  # where it was read, for messages: "news.jsonl, line 3"
+    detected: bool = False  # the mentions were found by Crowdlink, not given by the user
