@@ -1,0 +1,54 @@
+"""The chance of each answer from a worker who knows the truth, who is mistaken, or who guesses."""
+
+import numpy as np
+
+from annotation.consensus.kinds import Crowd, Floats, Habit
+from annotation.consensus.table import UNLISTED_ENTITIES, Votes
+
+IDLE_SEARCH = 0.002  # even a guess is sometimes an entity that was not shown, so no answer is impossible
+
+
+def _rejection(crowd: Crowd, votes: Votes) -> Floats:
+    """(answers,) The chance of this answer from one who rejects the candidates without knowing."""
+    return votes.none * (1 - crowd.claims) + votes.not_in_kb * crowd.claims
+
+
+def knowing(crowd: Crowd, votes: Votes) -> Floats:
+    """(cells,) The chance of the answer from a worker who knows that the option is true."""
+    gave_up = (1 - crowd.finds) * (votes.none * (1 - crowd.overlooks) + votes.not_in_kb * crowd.overlooks)
+    chance = votes.cells.spread(gave_up) * (1 - votes.shown)
+    chance[votes.chosen] = votes.picked + votes.searched * crowd.finds
+    chance[votes.nil] = votes.none * (1 - crowd.confirms) + votes.not_in_kb * crowd.confirms
+    return chance
+
+
+def mistaken(crowd: Crowd, votes: Votes) -> Floats:
+    """(cells,) The chance of the answer from a worker who gets it wrong when the option is true."""
+    cells = votes.cells
+    rejects = np.where(votes.has_wrong, crowd.rejects, 1)
+    rejects[votes.nil] = votes.count == 0  # rejecting is no mistake here, but may be all there is to do
+    pick = crowd.plausible * votes.likely_wrong + (1 - crowd.plausible) * votes.even_wrong
+    on_page = rejects * cells.spread(_rejection(crowd, votes)) + (1 - rejects) * pick
+    unswayed = (1 - crowd.strays) * on_page + cells.spread(
+        votes.searched * (crowd.strays / UNLISTED_ENTITIES)
+    )
+    sway = cells.spread(crowd.sway * votes.marked)
+    sway[votes.mark[votes.marked > 0]] = 0
+    wrong = unswayed + sway * (cells.spread(votes.took_mark) - unswayed)
+    wrong[votes.chosen] *= 1 - votes.picked - votes.searched
+    return (1 - crowd.unsure) * wrong + cells.spread(crowd.unsure * votes.skipped)
+
+
+def guessing(crowd: Crowd, votes: Votes) -> Floats:
+    """(habits, answers) The chance of the answer under each habit that takes no notice of the truth."""
+    rejection = _rejection(crowd, votes)
+    random = (votes.picked + rejection) / (votes.count + 1)
+    no_candidates = rejection * (votes.count == 0)
+    chance = np.zeros((len(Habit), len(random)))
+    chance[Habit.RANDOM] = (1 - IDLE_SEARCH) * random + votes.searched * (IDLE_SEARCH / UNLISTED_ENTITIES)
+    chance[Habit.FIRST] = votes.took_first + no_candidates
+    chance[Habit.COPIES] = np.where(votes.marked, votes.took_mark, random)
+    chance[Habit.REJECTS] = rejection
+    chance[Habit.LINKS] = votes.likely_pick + no_candidates
+    chance[Habit.SKIPS] = votes.skipped
+    return chance

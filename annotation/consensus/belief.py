@@ -1,0 +1,145 @@
+"""From priors and answers to a belief about each mention, and from that to a judgement of each answer."""
+
+from functools import cached_property
+
+import numpy as np
+
+from annotation.consensus.behaviour import guessing, knowing, mistaken
+from annotation.consensus.kinds import FOLLOWS, KINDS, KNOWS, Crowd, Floats, Habit
+from annotation.consensus.table import NIL_PLACE, UNLISTED_PLACE, Table, Votes, sum_by
+from annotation.records import Consensus
+
+TINY = 1e-100  # keeps a quotient finite where hundreds of answers rule an option out
+
+
+def recalibrated(crowd: Crowd, table: Table) -> Floats:
+    """(options,) The priors, trusted as far as the answers so far have borne them out."""
+    by_linker, by_candidates = np.array([crowd.linker_curve, crowd.candidate_curve]) @ table.features
+    scores = np.where(table.options.spread(table.linked), by_linker, by_candidates)
+    return table.options.softmax(scores + table.log_share)
+
+
+class Siblings:
+    """How the evidence on the items of a group passes between them.
+
+    The group's name has an entity drawn from the mean of the priors, which an item adopts with probability
+    `tie` as far as its own prior allows. Without evidence every item thus keeps its prior: a linker that
+    says the same thing about ten mentions is not ten witnesses.
+    """
+
+    def __init__(self, table: Table, tie: float, prior: Floats, evidence: Floats) -> None:
+        self._table = table
+        options, slot = table.options, table.slot
+        name_prior = table.slots.normalise(sum_by(slot, prior, table.slots.size))
+        self._adopts = adopts = tie * np.minimum(1, prior / name_prior[slot])
+        self._apart = options.normalise(prior - adopts * name_prior[slot])
+        if_apart = options.spread(options.sum(self._apart * evidence))
+        self._message = np.log(adopts * evidence + (1 - adopts) * if_apart)
+        self._name_scores = np.log(name_prior) + sum_by(slot, self._message, table.slots.size)
+
+    def priors(self) -> Floats:
+        """(options,) Each item's prior, updated by the evidence on the other items of its group."""
+        options = self._table.options
+        adopted = self._adopts * options.softmax(self._name_scores[self._table.slot] - self._message)
+        return adopted + self._apart * options.spread(1 - options.sum(adopted))
+
+    def log_likelihood(self) -> Floats:
+        """(groups,) How well the priors and the tie explain the evidence."""
+        slots = self._table.slots
+        top = slots.max(self._name_scores)
+        return top + np.log(slots.sum(np.exp(self._name_scores - slots.spread(top))))
+
+
+def _posterior(crowd: Crowd, table: Table, prior: Floats, evidence: Floats) -> Floats:
+    if table.has_siblings:
+        prior = Siblings(table, crowd.tie, prior, evidence).priors()
+    return table.options.normalise(prior * evidence)
+
+
+class Belief:
+    """What a table's answers say, given the chances (answers, kinds) of each answerer's kind."""
+
+    def __init__(self, crowd: Crowd, table: Table, votes: Votes, kinds: Floats) -> None:
+        self.crowd, self.table, self.votes = crowd, table, votes
+        # (difficulties, answers) and (difficulties, habits, answers)
+        self._knows, self._follows = KNOWS @ kinds.T, FOLLOWS @ kinds.T
+        self._parts = knowing(crowd, votes), mistaken(crowd, votes), guessing(crowd, votes)
+        self._likelihood = self._answer_chances(*self._parts)
+
+        options = table.options
+        logs = np.array([sum_by(votes.option, row, options.size) for row in np.log(self._likelihood)])
+        scaled = np.exp(logs - options.spread(options.max(logs.max(axis=0)))) + TINY
+        self._by_difficulty = scaled * np.array(crowd.difficulties)[:, None]
+        # (options,) The likelihood of the item's own answers, up to a factor for each item.
+        self.evidence = self._by_difficulty.sum(axis=0)
+        self.pinned_evidence = self.evidence * table.allowed
+        self.prior = recalibrated(crowd, table)
+        self.posterior = _posterior(crowd, table, self.prior, self.pinned_evidence)
+
+    def _answer_chances(self, known: Floats, wrong: Floats, guessed: Floats) -> Floats:
+        """(difficulties, cells)"""
+        spread = self.votes.cells.spread
+        chances = spread((self._follows * guessed).sum(axis=1))
+        chances += spread(self._knows) * known
+        chances += spread(self._follows[:, Habit.MISTAKEN]) * wrong
+        return chances
+
+    @cached_property
+    def joint(self) -> Floats:
+        """(difficulties, options) The posterior of each item's difficulty and truth together."""
+        return self._by_difficulty * (self.posterior / self.evidence)
+
+    @cached_property
+    def _without_answer(self) -> Floats:
+        """(difficulties, cells) `joint` as it would be had this answer not been given."""
+        cells = self.votes.cells
+        joint = self.joint.take(self.votes.option, axis=1) / self._likelihood
+        return joint / cells.spread(cells.sum(joint.sum(axis=0)))
+
+    def judgements(self) -> Floats:
+        """(answers, kinds) The log-likelihood of each answer under each kind, given all the other answers."""
+        known, wrong, guessed = self._parts
+        belief, total = self._without_answer, self.votes.cells.sum
+        by_habit = total(belief)[:, None, :] * guessed
+        by_habit[:, Habit.MISTAKEN] = total(belief * wrong)
+        by_habit = by_habit.reshape(-1, by_habit.shape[-1])
+        return np.log(total(belief * known).T @ KNOWS + by_habit.T @ FOLLOWS.reshape(-1, KINDS))
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats, Floats]:
+        belief, cells = self._without_answer, self.votes.cells
+        return (
+            (belief * cells.spread(self._knows)).sum(axis=0),
+            (belief * cells.spread(self._follows[:, Habit.MISTAKEN])).sum(axis=0),
+            (cells.sum(belief)[:, None, :] * self._follows).sum(axis=0),
+        )
+
+    def foreseen(self, crowd: Crowd) -> Floats:
+        """(answers,) The chance of each answer given all the others, at `crowd`'s rates."""
+        votes, (knows, errs, guesses) = self.votes, self._weights
+        informed = votes.cells.sum(knows * knowing(crowd, votes) + errs * mistaken(crowd, votes))
+        return informed + (guesses * guessing(crowd, votes)).sum(axis=0)
+
+
+def to_consensus(table: Table, posterior: Floats, evidence: Floats) -> list[Consensus]:
+    """One for each item, from arrays over the options."""
+    options = table.options
+    probabilities = posterior.tolist()
+    ratios = (evidence / options.spread(evidence[options.starts + UNLISTED_PLACE])).tolist()
+    results = []
+    for item, places, start in zip(table.items, table.places, options.starts.tolist(), strict=True):
+        listed = slice(start + NIL_PLACE, start + NIL_PLACE + len(places))
+        chances = dict(zip(places, probabilities[listed], strict=True))
+        results.append(
+            Consensus(
+                {name: chances[name] for name in sorted(chances, key=chances.__getitem__, reverse=True)},
+                dict(zip(places, ratios[listed], strict=True)) if item.answers else {},
+            )
+        )
+    return results
+
+
+def unanswered(crowd: Crowd, table: Table) -> list[Consensus]:
+    """The consensus of a table that has priors and gold only."""
+    posterior = _posterior(crowd, table, recalibrated(crowd, table), table.allowed)
+    return to_consensus(table, posterior, np.ones_like(posterior))

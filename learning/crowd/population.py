@@ -1,0 +1,99 @@
+"""One round of learning the population's parameters from a belief. Weak priors hold them near `Crowd()`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from annotation.consensus.belief import Belief, Siblings
+from annotation.consensus.kinds import SKILLS, Crowd, Floats, Habit
+
+COLD = Crowd()
+RATES = ("finds", "overlooks", "confirms", "unsure", "sway", "strays", "rejects", "plausible", "claims")
+
+# How far from the cold start a parameter is expected to lie: log-odds, then slopes and biases.
+RATE_SPREAD = 1.0
+CURVE_SPREAD = np.array([0.3, 0.3, 0.3, 0.8, 0.8])
+LEAST_CURVE = np.array([0.05, 0.05, 0.05, -np.inf, -np.inf])  # a curve keeps rising
+# The cold start's shares weigh as much as this many workers or mentions.
+PRIOR_WORKERS, PRIOR_MENTIONS = 8, 100
+NUDGE = 1e-4  # of a log-odds, for finite differences
+
+
+def _newton_step(scores: Floats, value: Floats, centre: Floats, spread: Floats | float) -> Floats:
+    """Moves parameters towards their posterior mode, by at most `spread`.
+
+    `scores` (parameters, observations) are the gradients of each observation's log-likelihood, whose outer
+    product stands in for the curvature (Berndt, Hall, Hall and Hausman 1974).
+    """
+    precision = np.ones_like(value) / spread**2
+    gradient = scores.sum(axis=1) - precision * (value - centre)
+    step = np.linalg.solve(scores @ scores.T + np.diag(precision), gradient)
+    return value + step / max(1, np.abs(step / spread).max())
+
+
+def _log_odds(crowd: Crowd, names: tuple[str, ...]) -> Floats:
+    return logit([getattr(crowd, name) for name in names])
+
+
+def _nudged(crowd: Crowd, name: str) -> Crowd:
+    return replace(crowd, **{name: expit(logit(getattr(crowd, name)) + NUDGE)})
+
+
+def _step_rates(crowd: Crowd, names: tuple[str, ...], scores: Floats) -> dict[str, Any]:
+    moved = _newton_step(scores, _log_odds(crowd, names), _log_odds(COLD, names), RATE_SPREAD)
+    return dict(zip(names, expit(moved).tolist(), strict=True))
+
+
+def _rates(belief: Belief) -> dict[str, Any]:
+    crowd = belief.crowd
+    nudged = np.array([belief.foreseen(_nudged(crowd, name)) for name in RATES])
+    return _step_rates(crowd, RATES, np.log(nudged / belief.foreseen(crowd)) / NUDGE)
+
+
+def _tie(belief: Belief) -> dict[str, Any]:
+    before, after = (
+        Siblings(belief.table, crowd.tie, belief.prior, belief.pinned_evidence).log_likelihood()
+        for crowd in (belief.crowd, _nudged(belief.crowd, "tie"))
+    )
+    return _step_rates(belief.crowd, ("tie",), np.array([after - before]) / NUDGE)
+
+
+def _curves(belief: Belief) -> dict[str, Any]:
+    table = belief.table
+    by_item = table.options.sum(table.features * (belief.posterior - belief.prior))
+    curves = {}
+    for name, uses in (("linker_curve", table.linked), ("candidate_curve", ~table.linked)):
+        # The items of a group mostly share one truth, so together they are one observation.
+        scores = table.groups.sum(by_item * uses) / table.groups.lengths
+        value, centre = np.array(getattr(belief.crowd, name)), np.array(getattr(COLD, name))
+        moved = _newton_step(scores, value, centre, CURVE_SPREAD)
+        curves[name] = tuple(np.maximum(moved, LEAST_CURVE).tolist())
+    return curves
+
+
+def _shares(counts: Floats, cold: tuple[float, ...], weight: float) -> tuple[float, ...]:
+    counts = counts + weight * np.array(cold)
+    return tuple((counts / counts.sum()).tolist())
+
+
+def kind_shares(crowd: Crowd, standings: Floats) -> dict[str, Any]:
+    """The shares of skills and habits among workers with these standings (workers, kinds)."""
+    counts = crowd.kind_chances(standings).sum(axis=0).reshape(len(SKILLS), len(Habit))
+    return {
+        "skills": _shares(counts.sum(axis=1), COLD.skills, PRIOR_WORKERS),
+        "careless_habits": _shares(counts[0], COLD.careless_habits, PRIOR_WORKERS),
+        "careful_habits": _shares(counts[1:].sum(axis=0), COLD.careful_habits, PRIOR_WORKERS),
+    }
+
+
+def _difficulties(belief: Belief) -> dict[str, Any]:
+    counts = belief.table.options.sum(belief.joint)[:, np.unique(belief.votes.item)].sum(axis=1)
+    return {"difficulties": _shares(counts, COLD.difficulties, PRIOR_MENTIONS)}
+
+
+def improve(belief: Belief, standings: Floats) -> Crowd:
+    """A crowd that explains the answers better than `belief.crowd`."""
+    changes = _rates(belief) | _tie(belief) | _curves(belief) | _difficulties(belief)
+    return replace(belief.crowd, **changes, **kind_shares(belief.crowd, standings))
