@@ -35,12 +35,13 @@ class Source:
         return f"{self.name}, line {line}"
 
     def open(self) -> io.BufferedReader:
-        """The unpacked bytes, from the start."""
+        """The unpacked bytes, from the start. Opening again spoils the reader opened before."""
         return io.BufferedReader(_Unpacked(self), CHUNK_BYTES)
 
     def lines(self) -> Iterator[str]:
         """Each line, with its ending as given."""
-        text = io.TextIOWrapper(self.open(), self._encoding(), "surrogateescape", newline="")
+        encoding = self._encoding()
+        text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
         number = 0
         try:
             for number, line in enumerate(iter(partial(text.readline, limits.LINE_CHARACTERS + 1), ""), 1):
