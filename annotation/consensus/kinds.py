@@ -114,8 +114,11 @@ class Crowd:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Crowd":
-        known: dict[str, Any] = {f.name: stored[f.name] for f in fields(cls) if f.name in stored}
-        return cls(**known | {name: tuple(v) for name, v in known.items() if isinstance(v, list)})
+        names = {f.name for f in fields(cls)} & stored.keys()
+        known: dict[str, Any] = {
+            n: tuple(stored[n]) if isinstance(stored[n], list) else stored[n] for n in names
+        }
+        return cls(**known)
 
 
 @dataclass(slots=True)
