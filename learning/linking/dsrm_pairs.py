@@ -1,0 +1,104 @@
+"""Training pairs for DSRM, mined from the KB and from linked mentions (section 3.2)."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from annotation.records import Document, Mention
+from learning.linking.dsrm_inputs import counts, one_hot, words
+from learning.linking.knowledge import KnowledgeBase
+
+WINDOW = 150  # characters between two mentions, the paper's δ
+MOST_PARTNERS = 20  # later mentions that one is paired with, however densely they overlap
+NEGATIVES = 5
+SETTLED = 0.9  # the confidence from which a consensus counts as a label
+HELD_OUT = 20  # one pair or document in so many
+WORD_BUCKETS = 2**20
+NAME_WORDS = 4  # the first words of a name, which namesakes are found by
+DAMPING = 0.25
+
+
+def settled_entity(mention: Mention) -> str | None:
+    """The mention's gold or confident consensus, which may be NIL; None while it is open."""
+    if mention.gold is None and mention.consensus and mention.consensus.confidence >= SETTLED:
+        return mention.consensus.entity
+    return mention.gold
+
+
+def pick(matrix: sparse.csr_array, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A random filled column of each of `rows`, none of which is empty."""
+    return matrix.indices[random.integers(matrix.indptr[rows], matrix.indptr[rows + 1])]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Related entities, by KB row, and where to find the entities that could be mistaken for the second."""
+
+    first: np.ndarray  # (pairs,)
+    second: np.ndarray  # (pairs,)
+    held_out: np.ndarray  # (pairs,) bool
+    pools: sparse.csr_array  # (pairs, pools): the pools that a pair draws its negatives from
+    members: sparse.csr_array  # (pools, entities)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def chances(self, among: np.ndarray) -> np.ndarray:
+        """How often to draw each of these pairs. Damped for hubs, which would fill every batch."""
+        counted = np.bincount(self.first)  # each pair is here in both orders
+        weights = (counted[self.first[among]] * counted[self.second[among]]) ** -DAMPING
+        return weights / weights.sum()
+
+    def examples(self, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """(chosen, 2 + NEGATIVES): an entity, a related one, and rivals of the related one."""
+        pools = pick(self.pools, np.repeat(chosen[:, None], NEGATIVES, axis=1), random)
+        return np.column_stack([self.first[chosen], self.second[chosen], pick(self.members, pools, random)])
+
+
+def graph_pairs(kb: KnowledgeBase) -> Pairs:
+    """Entities joined by a link or a fact. Rivals share a word of their name."""
+    first, second = kb.neighbours.nonzero()
+    name_words = one_hot((words(e.name)[:NAME_WORDS] or [""] for e in kb.entities), "word", WORD_BUCKETS)
+    held_out = (first + second) % HELD_OUT == HELD_OUT - 1  # alike in both directions
+    return Pairs(first, second, held_out, name_words[second], name_words.T.tocsr())
+
+
+def linked_mentions(kb: KnowledgeBase, document: Document) -> list[tuple[Mention, int]]:
+    """The mentions that are settled on an entity, in reading order, each with its entity's row."""
+    mentions = sorted(document.mentions or [], key=lambda mention: mention.start)
+    return [(m, kb.rows[entity]) for m in mentions if (entity := settled_entity(m)) and entity in kb]
+
+
+def near_each_other(linked: Sequence[tuple[Mention, int]]) -> Iterator[tuple[int, int]]:
+    """Positions of two mentions of different entities within the window, in both orders."""
+    for here, (mention, row) in enumerate(linked):
+        for there, (other, other_row) in enumerate(linked[here + 1 : here + 1 + MOST_PARTNERS], here + 1):
+            if other.start - mention.end > WINDOW:
+                break
+            if row != other_row:
+                yield here, there
+                yield there, here
+
+
+def mention_pairs(kb: KnowledgeBase, documents: Sequence[Document]) -> Pairs:
+    """Entities that are mentioned close together. Rivals are the other candidates of the second mention."""
+    rows: list[int] = []
+    held_out: list[bool] = []
+    rivals: list[tuple[int, int]] = []
+    pairs: list[tuple[int, int]] = []
+    for document in documents:
+        linked, offset = linked_mentions(kb, document), len(rows)
+        pairs += ((offset + here, offset + there) for here, there in near_each_other(linked))
+        held_out += [zlib.crc32(document.text.encode(errors="replace")) % HELD_OUT == 0] * len(linked)
+        for mention, row in linked:
+            others = {kb.rows.get(candidate.id, row) for candidate in mention.candidates or []} - {row}
+            rivals += ((len(rows), other) for other in others or [row])
+            rows.append(row)
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    pools = counts(np.arange(len(pairs)), second, (len(pairs), len(rows)))
+    members = counts(*np.array(rivals, int).reshape(-1, 2).T, (len(rows), len(kb)))
+    entities = np.array(rows, int)
+    return Pairs(entities[first], entities[second], np.array(held_out, bool)[second], pools, members)
