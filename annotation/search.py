@@ -8,10 +8,13 @@ import heapq
 import math
 import mmap
 import random
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import accumulate
+from operator import itemgetter
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import tantivy
@@ -30,7 +33,15 @@ QUERY_CHARACTERS = 300
 QUERY_TRIGRAMS = 24
 EXACT_HITS = 200
 NEAR_HITS = 100
-LONGEST_DETECTED_NAME = 16  # words
+CACHED_SEARCHES = 5_000
+CACHED_WORDS = 20_000
+LONGEST_DETECTED_NAME = 24  # words
+
+# A name may also stand for an entity that the KB never saw under it: more so if the name is rare.
+UNSEEN_COUNT = 0.2
+MOST_EXACT_MASS = 0.98
+NEAR_BELOW_EXACT = 0.9
+STEM_LETTERS = 4
 
 
 class Name(msgspec.Struct, array_like=True, gc=False):
@@ -61,6 +72,9 @@ class NameIndex:
         self._searcher = index.searcher()
         with (folder / NAMES_FILE).open("rb") as file:
             self._names = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._ranked = lru_cache(CACHED_SEARCHES)(self._rank)
+        self.named = lru_cache(CACHED_WORDS)(self._named)
+        self.continues = lru_cache(CACHED_WORDS)(self._continues)
 
     @classmethod
     def build(cls, folder: Path, entities: Iterable[Entity]) -> "NameIndex":
@@ -87,12 +101,7 @@ class NameIndex:
 
     def search(self, text: str, limit: int = 30) -> list[Candidate]:
         """Candidates for a mention: exact matches by count, then near ones. Priors sum to under 1."""
-        words = words_of(text[:QUERY_CHARACTERS])
-        if not words:
-            return []
-        same = self.named("".join(words))
-        near = self._near(words, max(limit, NEAR_HITS))
-        return rank(text, words, same, near)[:limit]
+        return [Candidate(id, prior) for id, prior in self._ranked(text[:QUERY_CHARACTERS], limit)]
 
     def complete(self, text: str, limit: int = 10) -> list[str]:
         """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, then typos."""
@@ -107,15 +116,24 @@ class NameIndex:
             ids |= dict.fromkeys(candidate.id for candidate in self.search(text, limit))
         return list(ids)[:limit]
 
-    def named(self, letters: str) -> list[Name]:
+    def _named(self, letters: str) -> list[Name]:
         """The names whose folded words, run together, are these letters."""
         if not self._searcher.doc_freq("letters", letters):
             return []
         return self._top(self._term("letters", letters), EXACT_HITS)
 
-    def continues(self, letters: str) -> bool:
+    def _continues(self, letters: str) -> bool:
         """Whether some name has further words after those that spell these letters."""
         return self._searcher.doc_freq("openings", letters) > 0
+
+    def _rank(self, text: str, limit: int) -> list[tuple[str, float]]:
+        words = words_of(text)
+        if not words:
+            return []
+        priors = _exact_priors(text, self.named("".join(words)))
+        if len(priors) < limit:
+            priors |= _near_priors(words, self._near(words, max(limit, NEAR_HITS)), priors)
+        return sorted(priors.items(), key=itemgetter(1), reverse=True)[:limit]
 
     def _near(self, words: list[str], limit: int) -> list[tuple[float, Name]]:
         """Names that share the words' rarest trigrams, each with its BM25 score as a share of the best."""
@@ -143,29 +161,54 @@ class NameIndex:
 
     def _read(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[Name]:
         offsets = self._searcher.fast_field_values("offset", [address for _, address in hits])
-        return [NAME.decode(self._names[at : self._names.find(b"\n", at)]) for at in offsets]
+        lines = (self._names[at : self._names.find(b"\n", at)] for at in cast(list[int], offsets))
+        return list(map(NAME.decode, lines))
 
 
-def rank(text, words, same, near):
+def _exact_priors(text: str, names: Sequence[Name]) -> dict[str, float]:
+    """Shares by count. `C++` is not `C`, but `US` is `U.S.` if no name has the text's own punctuation."""
     folded = fold(text)
-    exact = [n for n in same if any(fold(s) == folded for s in n.spellings)] or same
-    exact.sort(key=lambda n: (-n.count, not n.is_title))
-    total = sum(n.count for n in exact)
-    priors = {}
-    for n in exact:
-        priors[n.id] = priors.get(n.id, 0) + n.count / (total + 0.2)
-    left = min([1 - sum(priors.values()), *priors.values()])
-    query = " ".join(words)
-    weights = {}
-    for score, n in near:
-        if n.id not in priors:
-            weights[n.id] = max(
-                weights.get(n.id, 0),
-                math.exp(12 * (fuzz.token_sort_ratio(query, n.words) / 100 - 0.8) + 3 * (score - 1)),
-            )
-    total = sum(weights.values()) + 1
-    priors |= {i: left * w / total for i, w in weights.items()}
-    return [Candidate(i, p) for i, p in sorted(priors.items(), key=lambda x: -x[1])]
+    exact = [name for name in names if folded in map(fold, name.spellings)] or names
+    counts: defaultdict[str, float] = defaultdict(float)
+    for name in sorted(exact, key=lambda name: (not name.is_title, text not in name.spellings)):
+        counts[name.id] += max(name.count, UNSEEN_COUNT)
+    total = sum(counts.values()) / MOST_EXACT_MASS + UNSEEN_COUNT
+    return {id: count / total for id, count in counts.items()}
+
+
+def _near_priors(
+    words: list[str], hits: list[tuple[float, Name]], exact: dict[str, float]
+) -> dict[str, float]:
+    """What the exact matches leave, shared between the other entities and "none of these"."""
+    odds: dict[str, float] = {}
+    for score, name in hits:
+        if name.id not in exact:
+            odds[name.id] = max(odds.get(name.id, 0), _odds(words, name, score))
+    if not odds:
+        return {}
+    scale = (1 - sum(exact.values())) / (1 + sum(odds.values()))
+    if exact:
+        scale = min(scale, min(exact.values()) * NEAR_BELOW_EXACT / max(odds.values()))
+    return {id: value * scale for id, value in odds.items()}
+
+
+def _odds(words: list[str], name: Name, score: float) -> float:
+    """How much likelier the name's entity is than none at all.
+
+    The weights are a multinomial logistic regression's, fitted on news, Wikipedia and PubMed mentions.
+    """
+    stems = {word[:STEM_LETTERS] for word in words}
+    its_stems = {word[:STEM_LETTERS] for word in name.words.split()}
+    shared = len(stems & its_stems)
+    return math.exp(
+        7.9 * score
+        + 1.3 * fuzz.token_sort_ratio(" ".join(words), name.words) / 100
+        + 1.6 * shared / len(stems)
+        + 1.8 * shared / len(its_stems)
+        + 0.3 * math.log1p(name.popularity)
+        + 0.6 * name.is_title
+        - 12.5
+    )
 
 
 def _new_index(folder: Path) -> tantivy.Index:

@@ -9,14 +9,16 @@ from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any, BinaryIO
 
-import charset_normalizer
+import chardet
 
 from annotation.errors import InputError
 from annotation.formats import limits
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 2**16
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Too easily confused to be read on a guess. They compete so that they do not pass for Windows-1252.
+LOOKALIKES = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030", "mac-roman"]
 SAVE_AS_UTF8 = "Save it as UTF-8."
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
@@ -52,17 +54,18 @@ class Source:
             raise InputError(f"{self.name}: the text is damaged after line {number}.") from None
 
     def _encoding(self) -> str:
-        sample = _telling_sample(self.open())
-        match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS).best()
-        return "utf_8_sig" if match is None or match.encoding == "utf_8" else match.encoding
-
-
-def _telling_sample(data: io.BufferedReader) -> bytes:
-    chunks = iter(partial(data.read, CHUNK_BYTES), b"")
-    sample = next((chunk for chunk in chunks if not chunk.isascii()), b"")
-    while sample[-1:] > b"\x7f" and len(sample) < 2 * CHUNK_BYTES and (more := data.read(2)):
-        sample += more
-    return sample
+        """Judged by the first stretch that is not plain ASCII, however late in the file it comes."""
+        chunks = iter(partial(self.open().read, CHUNK_BYTES), b"")
+        sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
+        found = chardet.detect(sample, include_encodings=ENCODINGS + LOOKALIKES, compat_names=False)
+        encoding = found["encoding"] or "utf-8"
+        if encoding not in LOOKALIKES:
+            return encoding
+        if sample.decode(encoding, "replace") != sample.decode("cp1252", "replace"):
+            raise InputError(
+                f"{self.name}: the file's encoding is unsure, perhaps {encoding}. {SAVE_AS_UTF8}"
+            )
+        return "cp1252"
 
 
 def _check_line(line: str, where: str) -> None:

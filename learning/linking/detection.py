@@ -1,0 +1,191 @@
+"""Better mentions than the KB's names alone give: a filter learnt from the project, or a NER model."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from annotation.candidates import detect
+from annotation.errors import InputError
+from annotation.records import Document, Mention, Outcome
+from annotation.search import NameIndex
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+FILTER_FILE = "mention_filter.safetensors"
+HASHED_FEATURES = 2**18
+CONTEXT_CHARACTERS = 30
+MEMORY_CHARACTERS = 2_000
+LEAST_OF_EACH_KIND = 30
+MOST_EXAMPLES = 200_000
+FOLDS = 3
+# A lost mention is gone for good, while a false one costs an answer or two.
+KEPT_SHARE = 0.95
+
+NER_BATCH = 8
+NER_WINDOW = 512  # tokens
+NER_OVERLAP = 1 / 8  # of a window
+
+
+@dataclass(frozen=True)
+class MentionFilter:
+    """A logistic regression that tells real mentions from chance matches of the KB's names."""
+
+    weights: np.ndarray  # (HASHED_FEATURES,)
+    threshold: float
+
+    @classmethod
+    def fit(cls, documents: Iterable[Document], index: NameIndex) -> "MentionFilter | None":
+        """Learn from given spans and from `bad_span` answers. None when there are too few of either kind."""
+        features: list[list[str]] = []
+        labels: list[bool] = []
+        groups: list[int] = []
+        for number, document in enumerate(documents):
+            for mention, is_real in _examples(document, index):
+                features.append(_features(document.text, mention))
+                labels.append(is_real)
+                groups.append(number)
+            if len(labels) >= MOST_EXAMPLES:
+                break
+        documents_of_kind = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
+        for kind in (True, False):
+            if labels.count(kind) < LEAST_OF_EACH_KIND or documents_of_kind[kind] < FOLDS:
+                return None
+        return cls(*_regress(_hashed(features), np.array(labels), np.array(groups)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "MentionFilter | None":
+        """The filter saved in the folder, if any."""
+        if not (folder / FILTER_FILE).exists():
+            return None
+        arrays = load_file(folder / FILTER_FILE)
+        return cls(arrays["weights"], arrays["threshold"].item())
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        save_file({"weights": self.weights, "threshold": np.array([self.threshold])}, folder / FILTER_FILE)
+
+    def keep(self, text: str, mentions: list[Mention]) -> list[Mention]:
+        """The detected mentions that are likely to be real."""
+        if not mentions:
+            return []
+        scores = _hashed([_features(text, mention) for mention in mentions]) @ self.weights
+        return [mention for mention, score in zip(mentions, scores, strict=True) if score >= self.threshold]
+
+
+def _examples(document: Document, index: NameIndex) -> Iterator[tuple[Mention, bool]]:
+    """Detected spans, each with whether it is a real mention."""
+    if document.mentions is None:
+        return
+    if not document.detected:
+        given = {(mention.start, mention.end) for mention in document.mentions}
+        for mention in detect(document.text, index):
+            yield mention, (mention.start, mention.end) in given
+        return
+    for mention in document.mentions:
+        votes = Counter(answer.outcome for answer in mention.answers if answer.outcome != Outcome.UNSURE)
+        margin = votes.total() - 2 * votes[Outcome.BAD_SPAN]
+        if mention.gold is not None or margin:
+            yield mention, mention.gold is not None or margin > 0
+
+
+def _features(text: str, mention: Mention) -> list[str]:
+    name = text[mention.start : mention.end]
+    words = name.lower().split()
+    left = text[max(0, mention.start - CONTEXT_CHARACTERS) : mention.start]
+    right = text[mention.end : mention.end + CONTEXT_CHARACTERS]
+    before, after = ["", *left.split()][-1], [*right.split(), ""][0]
+    return [
+        f"name {name}",
+        f"folded {name.lower()}",
+        f"first {words[0]}",
+        f"last {words[-1]}",
+        f"ending {name[-3:].lower()}",
+        f"words {min(len(words), 4)}",
+        f"length {len(name).bit_length()}",
+        f"shape {_shape(name)}",
+        f"before {before.lower()}",
+        f"after {after.lower()}",
+        f"ending before {before[-2:].lower()}",
+        f"shape before {_shape(before)} {_shape(left[-1:] + name[0])}",
+        f"shape after {_shape(name[0] + right[:1])} {_shape(after)}",
+        f"said before {text.find(name, max(0, mention.start - MEMORY_CHARACTERS), mention.start) >= 0}",
+    ]
+
+
+def _shape(text: str) -> str:
+    """`Aa Aa-0` for `Port Vela-12`."""
+    kinds = ("A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in text)
+    return "".join(kind for kind, _ in groupby(kinds))
+
+
+def _hashed(features: list[list[str]]) -> "csr_matrix":
+    from sklearn.feature_extraction import FeatureHasher
+
+    return FeatureHasher(HASHED_FEATURES, input_type="string").transform(features)
+
+
+def _regress(features: "csr_matrix", labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights, and the score that `KEPT_SHARE` of the real mentions in held-out documents reach."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
+
+    model = LogisticRegression(solver="liblinear", dual=True, max_iter=1000, random_state=0)
+    folds = StratifiedGroupKFold(FOLDS)
+    held_out = cross_val_predict(model, features, labels, groups=groups, cv=folds, method="decision_function")
+    # A span that is more likely real than not is always kept.
+    threshold = min(0, np.quantile(held_out[labels], 1 - KEPT_SHARE))
+    model.fit(features, labels)
+    return model.coef_[0].astype(np.float32), float(threshold - model.intercept_[0])
+
+
+def ner_mentions(model: str, texts: list[str], device: str) -> list[list[Mention]]:
+    """Each text's mentions by a Hugging Face NER model, named or in a folder. `device`: auto, cpu or cuda."""
+    tagger = _tagger(model, device)
+    filled = [text for text in texts if text.strip()]
+    tagged = iter(tagger(filled, batch_size=NER_BATCH) if filled else ())
+    return [list(_trimmed(text, next(tagged))) if text.strip() else [] for text in texts]
+
+
+@lru_cache(maxsize=1)
+def _tagger(name: str, device: str) -> Any:
+    from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
+
+    from learning.linking.device import choose_device
+
+    try:
+        model, loading = AutoModelForTokenClassification.from_pretrained(
+            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"The NER model {name!r} could not be loaded or downloaded: {error}") from error
+    if loading["missing_keys"]:
+        raise InputError(f"The model {name!r} was not trained for NER: it has no token classifier.")
+    window = min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", NER_WINDOW))
+    tokenizer.model_max_length = min(window, NER_WINDOW)
+    return pipeline(
+        "token-classification",
+        model=model,
+        tokenizer=tokenizer,
+        device=choose_device(device),
+        aggregation_strategy="first",
+        stride=int(tokenizer.model_max_length * NER_OVERLAP),
+    )
+
+
+def _trimmed(text: str, entities: list[dict[str, Any]]) -> Iterator[Mention]:
+    """Some tokenizers count the space before a word as part of it."""
+    for entity in entities:
+        covered = text[entity["start"] : entity["end"]]
+        if name := covered.strip():
+            start = int(entity["start"]) + covered.index(name)
+            yield Mention(start, start + len(name))
