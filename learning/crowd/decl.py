@@ -135,7 +135,7 @@ def weighted_votes(tuples: Tuples, alpha: np.ndarray) -> sparse.csr_array:
 
 
 def best_vectors(votes: sparse.sparray, others: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-    """Where equation 10 (or 11) is zero on the unit sphere. As in equation 1, the pull grows with the labels."""
+    """Where equation 10 (or 11) is zero on the unit sphere. The pull grows with the labels, as in 1."""
     pull = ETA * abs(votes).sum(axis=1) + TINY**0.5
     return unit_rows(votes @ others + pull[:, None] * anchors)
 

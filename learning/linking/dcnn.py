@@ -1,0 +1,132 @@
+"""The dynamic convolutional network (Kalchbrenner et al. 2014) that maps texts to deep crowd features."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from learning.linking.dcnn_texts import WINDOW, Texts
+from learning.linking.device import mixed_precision
+from learning.linking.word_vectors import PADDING, WORD_DIMENSIONS
+
+MAPS = (3, 4, 2)
+KERNELS = (6, 5, 3)
+TOP_K = 4  # what the last layer keeps of each row
+SHORT = 12  # texts of at most this many words are padded to it, the others to WINDOW
+NAME_ROWS = 2**14  # learnt corrections to the vectors of words in names; rare words share them
+CONTEXT_WEIGHT = 0.5  # in a text vector, where the name has 1
+POSITION_MASK = 63  # enough bits for a position in the widest convolution's output
+CHUNK = 256  # texts at a time outside training; more would leave the processor's cache
+
+
+def k_max(values: torch.Tensor, k: int) -> torch.Tensor:
+    """The k largest along the last axis, in their order.
+
+    Each position is written into the lowest bits of its value, so plain sorts do the work: on a CPU they
+    are vectorised, which `topk` and `argsort` are not.
+    """
+    keys = values.detach().to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+    bits = keys.view(torch.int32)
+    bits &= ~POSITION_MASK
+    bits |= torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
+    positions = sort_rows(keys).view(torch.int32)[..., -k:] & POSITION_MASK
+    return values.gather(-1, sort_rows(positions).long())
+
+
+def sort_rows(values: torch.Tensor) -> torch.Tensor:
+    """Sort along the last axis, perhaps in place."""
+    if values.is_cuda:
+        return values.sort().values
+    values.numpy().sort()
+    return values
+
+
+def dynamic_k(layer: int, width: int) -> int:
+    """How many values a row keeps after the given layer, counted from 1, for a text of `width` words."""
+    return max(TOP_K, math.ceil(width * (len(MAPS) - layer) / len(MAPS)))
+
+
+class Layer(nn.Module):
+    """Wide convolution of each row, folding, k-max pooling and tanh."""
+
+    def __init__(self, rows: int, maps_in: int, maps_out: int, kernel: int) -> None:
+        super().__init__()
+        # Folding sums two adjacent rows, so convolving each pair as one group does both at once.
+        pairs = rows // 2
+        self.convolve_and_fold = nn.Conv2d(
+            rows * maps_in, pairs * maps_out, (1, kernel), padding=(0, kernel - 1), groups=pairs
+        )
+
+    def forward(self, values: torch.Tensor, k: int) -> torch.Tensor:
+        """(texts, rows * maps_in, width) -> (texts, rows / 2 * maps_out, k)"""
+        # Only two-dimensional convolutions with channels last have fast kernels for small groups.
+        image = values.unsqueeze(2).contiguous(memory_format=torch.channels_last)
+        pooled = k_max(self.convolve_and_fold(image).squeeze(2), k)
+        return 2 * torch.sigmoid(2 * pooled) - 1  # tanh, in a third of the time
+
+
+class Dcnn(nn.Module):
+    """Untrained, it returns the text vector, so a project without labels gets plain text similarity."""
+
+    table: torch.Tensor
+    projection: torch.Tensor
+
+    def __init__(self, table: torch.Tensor, dimensions: int) -> None:
+        super().__init__()
+        self.register_buffer("table", table, persistent=False)
+        self.register_buffer("projection", nn.init.orthogonal_(torch.empty(dimensions, WORD_DIMENSIONS)))
+        self.name_corrections = nn.Parameter(torch.zeros(NAME_ROWS, WORD_DIMENSIONS))
+        self.layers = nn.ModuleList(
+            Layer(WORD_DIMENSIONS >> depth, *shape)
+            for depth, shape in enumerate(zip((1, *MAPS), MAPS, KERNELS, strict=False))
+        )
+        pooled = (WORD_DIMENSIONS >> len(MAPS)) * MAPS[-1] * TOP_K
+        self.output = nn.Linear(pooled + 2 * WORD_DIMENSIONS, dimensions)
+        start = [torch.zeros(dimensions, pooled), self.projection, CONTEXT_WEIGHT * self.projection]
+        self.output.weight = nn.Parameter(torch.cat(start, dim=1))
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, texts: Texts) -> torch.Tensor:
+        """(texts, d). A text's result does not depend on the others in its batch."""
+        is_long = texts.words[:, SHORT] != PADDING
+        short, long = (~is_long).nonzero()[:, 0], is_long.nonzero()[:, 0]
+        with mixed_precision(self.table.device):
+            features = torch.cat([self.read(texts.take(short, SHORT)), self.read(texts.take(long, WINDOW))])
+            return self.output(features[torch.cat([short, long]).argsort()]).float()
+
+    def read(self, texts: Texts) -> torch.Tensor:
+        """(texts, features): the convolutions' result, and beside it the name's and the context's sums."""
+        words = functional.embedding(texts.words, self.table)
+        name, context = word_sums(words, texts.is_name)
+        owners, positions = texts.is_name.nonzero(as_tuple=True)
+        corrections = functional.embedding(texts.words[owners, positions] % NAME_ROWS, self.name_corrections)
+        name = name.index_add(0, owners, corrections)
+        values = words.transpose(1, 2) * WORD_DIMENSIONS**0.5
+        for number, layer in enumerate(self.layers, 1):
+            values = layer(values, dynamic_k(number, words.shape[1]))
+        return torch.cat(
+            [values.flatten(1), functional.normalize(name), functional.normalize(context)], dim=1
+        )
+
+    def text_vectors(self, texts: Texts) -> torch.Tensor:
+        """(texts, d): what the words say before any training. Crowd features are anchored to these."""
+        name, context = word_sums(functional.embedding(texts.words, self.table), texts.is_name)
+        mixed = functional.normalize(name) + CONTEXT_WEIGHT * functional.normalize(context)
+        return mixed @ self.projection.T
+
+
+def word_sums(words: torch.Tensor, is_name: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """(texts, width, WORD_DIMENSIONS) -> the sum over the name and the sum over the rest."""
+    name = (words * is_name.unsqueeze(2)).sum(dim=1)
+    return name, words.sum(dim=1) - name
+
+
+@torch.no_grad()
+def encode(network: Callable[[Texts], torch.Tensor], texts: Texts) -> np.ndarray:
+    """Apply a network to any number of texts, and scale its results to unit length."""
+    starts = range(0, max(len(texts.words), 1), CHUNK)
+    outputs = [network(texts.take(slice(start, start + CHUNK))) for start in starts]
+    return functional.normalize(torch.cat(outputs)).cpu().numpy()
