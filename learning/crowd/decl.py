@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from annotation.records import NIL, Distribution, Mention, Outcome
 
@@ -16,7 +16,8 @@ GOLD_WORKER = -1
 ETA = 0.5  # the paper's η; here it pulls towards the anchor, not towards zero
 ROUNDS = 10
 IMAGINED_ANSWERS = 3  # shrinks the α of a worker who has answered little
-VOTE_SHARPNESS = 1.0  # log odds that one answer of a typical worker is worth
+VOTE_SHARPNESS = 1.5  # the logit that a lone answer of a typical worker gives its choice
+VOTE_DIMENSIONS = 16
 TINY = 1e-9
 
 
@@ -78,16 +79,25 @@ def decl_distributions(mentions: Sequence[Mention], features: CrowdFeatures) -> 
     alpha = np.array([features.alpha[worker] for worker in tuples.workers])
     typical = np.abs(alpha[tuples.worker]).sum() / max(len(tuples.worker), 1)
     votes = weighted_votes(tuples, alpha * VOTE_SHARPNESS / (typical + TINY))
-    options = (tuples.by_mention @ abs(tuples.delta)).sorted_indices()
+    options = (tuples.by_mention @ abs(tuples.delta)).sorted_indices().tocoo()
+    distributions: list[Distribution] = [{} for _ in mentions]
     if not options.nnz:
-        return [{} for _ in mentions]
-    scores = votes[options.tocoo().coords]
-    distributions = []
-    for start, end in zip(options.indptr[:-1], options.indptr[1:], strict=True):
-        ids = [tuples.entity_ids[column] for column in options.indices[start:end]]
-        shares = special.softmax(scores[start:end]).tolist() if ids else []
-        distributions.append(dict(sorted(zip(ids, shares, strict=True), key=lambda pair: -pair[1])))
+        return distributions
+    # Workers tend to err together, so n answers are worth only √n independent ones.
+    logits = votes[options.coords] / np.sqrt(np.bincount(tuples.mention)[options.row])
+    peaks = np.zeros(len(mentions))
+    np.maximum.at(peaks, options.row, logits)
+    odds = np.exp(logits - peaks[options.row])
+    shares = odds / np.bincount(options.row, odds)[options.row]
+    best_first = np.argsort(-shares, kind="stable")
+    for row, column, share in zip(*(a[best_first].tolist() for a in (*options.coords, shares)), strict=True):
+        distributions[row][tuples.entity_ids[column]] = share
     return distributions
+
+
+def crowd_votes(mentions: Sequence[Mention]) -> list[Distribution]:
+    """The model's view of each mention, for a caller who has no use for the features."""
+    return decl_distributions(mentions, fit_crowd_features(mentions, VOTE_DIMENSIONS))
 
 
 def choices(mention: Mention) -> Iterator[tuple[int, list[str], str]]:

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from annotation.errors import InputError
 from annotation.records import NIL, Distribution, Document, Mention, Progress, no_progress
-from learning.crowd.decl import decl_distributions, fit_crowd_features
+from learning.crowd.decl import crowd_votes
 from learning.linking.dcnn_texts import Passage, entity_passages, mention_passages
 from learning.linking.decl import DeepCrowdFeatures, mentions_of
 from learning.linking.knowledge import KnowledgeBase
@@ -28,7 +28,6 @@ TREES, DEPTH = 150, 3
 FEATURE_SHARE = 0.1  # tried at each split
 MAX_MENTIONS = 8000  # a sample of the labelled ones
 NEGATIVES = 4  # drawn for each mention
-VOTE_DIMENSIONS = 32
 CHUNK = 8192  # pairs scored at a time
 WEIGHTS_FILE = "adaboost.safetensors"
 
@@ -168,7 +167,7 @@ class DeclClassifier:
 def draw_examples(documents: Sequence[Document], random: np.random.Generator) -> list[Document]:
     """Equation 7's tuples: copies with the label as `gold`, and a few of the wrong candidates."""
     mentions = mentions_of(documents)
-    labels = labels_of(mentions)
+    labels = list(map(label_of, mentions, crowd_votes(mentions)))
     usable = [row for row, mention in enumerate(mentions) if mention.candidates and labels[row] is not None]
     examples = {}
     for row in random.permutation(usable)[:MAX_MENTIONS]:
@@ -182,17 +181,11 @@ def draw_examples(documents: Sequence[Document], random: np.random.Generator) ->
     ]
 
 
-def labels_of(mentions: Sequence[Mention]) -> list[str | None]:
+def label_of(mention: Mention, votes: Distribution) -> str | None:
     """Gold, else the consensus, else the crowd model's choice."""
-    votes = decl_distributions(mentions, fit_crowd_features(mentions, VOTE_DIMENSIONS))
-    return [
-        m.gold
-        if m.gold is not None
-        else m.consensus.entity
-        if m.consensus and vote
-        else next(iter(vote), None)
-        for m, vote in zip(mentions, votes, strict=True)
-    ]
+    if mention.gold is not None or not votes:
+        return mention.gold
+    return mention.consensus.entity if mention.consensus else next(iter(votes))
 
 
 def count_terms(passages: Iterable[Passage]) -> sparse.csr_matrix:

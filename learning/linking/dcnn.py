@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -16,7 +17,8 @@ MAPS = (3, 4, 2)
 KERNELS = (6, 5, 3)
 TOP_K = 4  # what the last layer keeps of each row
 SHORT = 12  # texts of at most this many words are padded to it, the others to WINDOW
-NAME_ROWS = 2**14  # learnt corrections to the vectors of words in names; rare words share them
+CORRECTED_WORDS = 2**14  # each has a learnt correction in names and one elsewhere; rare words share them
+CONTEXT_EMPHASIS = 0.25  # pooling forgets positions, so the layers know the name by its larger values
 CONTEXT_WEIGHT = 0.5  # in a text vector, where the name has 1
 POSITION_MASK = 63  # enough bits for a position in the widest convolution's output
 CHUNK = 256  # texts at a time outside training; more would leave the processor's cache
@@ -78,7 +80,7 @@ class Dcnn(nn.Module):
         super().__init__()
         self.register_buffer("table", table, persistent=False)
         self.register_buffer("projection", nn.init.orthogonal_(torch.empty(dimensions, WORD_DIMENSIONS)))
-        self.name_corrections = nn.Parameter(torch.zeros(NAME_ROWS, WORD_DIMENSIONS))
+        self.corrections = nn.Parameter(torch.zeros(2 * CORRECTED_WORDS, WORD_DIMENSIONS))
         self.layers = nn.ModuleList(
             Layer(WORD_DIMENSIONS >> depth, *shape)
             for depth, shape in enumerate(zip((1, *MAPS), MAPS, KERNELS, strict=False))
@@ -93,35 +95,33 @@ class Dcnn(nn.Module):
         """(texts, d). A text's result does not depend on the others in its batch."""
         is_long = texts.words[:, SHORT] != PADDING
         short, long = (~is_long).nonzero()[:, 0], is_long.nonzero()[:, 0]
-        with mixed_precision(self.table.device):
+        # On a CPU these small convolutions are slower in bfloat16, even where the hardware has it.
+        with mixed_precision(self.table.device) if self.table.is_cuda else nullcontext():
             features = torch.cat([self.read(texts.take(short, SHORT)), self.read(texts.take(long, WINDOW))])
             return self.output(features[torch.cat([short, long]).argsort()]).float()
 
     def read(self, texts: Texts) -> torch.Tensor:
         """(texts, features): the convolutions' result, and beside it the name's and the context's sums."""
-        words = functional.embedding(texts.words, self.table)
-        name, context = word_sums(words, texts.is_name)
-        owners, positions = texts.is_name.nonzero(as_tuple=True)
-        corrections = functional.embedding(texts.words[owners, positions] % NAME_ROWS, self.name_corrections)
-        name = name.index_add(0, owners, corrections)
-        values = words.transpose(1, 2) * WORD_DIMENSIONS**0.5
+        emphasis = torch.where(texts.is_name, 1, CONTEXT_EMPHASIS).unsqueeze(2)
+        rows = texts.words % CORRECTED_WORDS + CORRECTED_WORDS * texts.is_name
+        corrections = functional.embedding(rows, self.corrections, padding_idx=PADDING)
+        words = functional.embedding(texts.words, self.table).addcmul(emphasis, corrections)
+        values = (words * (emphasis * WORD_DIMENSIONS**0.5)).transpose(1, 2)
         for number, layer in enumerate(self.layers, 1):
             values = layer(values, dynamic_k(number, words.shape[1]))
-        return torch.cat(
-            [values.flatten(1), functional.normalize(name), functional.normalize(context)], dim=1
-        )
+        return torch.cat([values.flatten(1), *word_sums(words, texts.is_name)], dim=1)
 
     def text_vectors(self, texts: Texts) -> torch.Tensor:
         """(texts, d): what the words say before any training. Crowd features are anchored to these."""
         name, context = word_sums(functional.embedding(texts.words, self.table), texts.is_name)
-        mixed = functional.normalize(name) + CONTEXT_WEIGHT * functional.normalize(context)
-        return mixed @ self.projection.T
+        return (name + CONTEXT_WEIGHT * context) @ self.projection.T
 
 
 def word_sums(words: torch.Tensor, is_name: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """(texts, width, WORD_DIMENSIONS) -> the sum over the name and the sum over the rest."""
-    name = (words * is_name.unsqueeze(2)).sum(dim=1)
-    return name, words.sum(dim=1) - name
+    """(texts, width, WORD_DIMENSIONS) -> the sums over the name and over the rest, each of unit length."""
+    sums = torch.stack([is_name, ~is_name], dim=1).to(words.dtype) @ words
+    name, context = functional.normalize(sums, dim=2).unbind(dim=1)
+    return name, context
 
 
 @torch.no_grad()

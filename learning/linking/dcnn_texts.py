@@ -56,6 +56,9 @@ class Texts(NamedTuple):
     def take(self, rows: torch.Tensor | slice, width: int = WINDOW) -> "Texts":
         return Texts(self.words[rows, :width], self.is_name[rows, :width])
 
+    def join(self, other: "Texts") -> "Texts":
+        return Texts(torch.cat([self.words, other.words]), torch.cat([self.is_name, other.is_name]))
+
 
 def as_texts(passages: Iterable[Passage], vectors: WordVectors, device: torch.device) -> Texts:
     rows: list[int] = []

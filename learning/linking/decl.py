@@ -16,15 +16,16 @@ from annotation.records import Document, Mention, Progress, no_progress
 from learning.crowd.decl import choices
 from learning.linking.dcnn import Dcnn, encode
 from learning.linking.dcnn_texts import Texts, as_texts, entity_passages, mention_passages
-from learning.linking.dcnn_training import Stage, make_examples, regression_loss, softmax_loss, train
+from learning.linking.dcnn_training import FineTuning, Regression, train
 from learning.linking.device import choose_device
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import Settings
 from learning.linking.word_vectors import WordVectors, read_word_vectors, stable_hash, train_word_vectors
 
 FOLDS = 2
-FIRST_FIT = (Stage(regression_loss, epochs=1, max_steps=100), Stage(softmax_loss, epochs=4, max_steps=400))
-REFIT = (Stage(softmax_loss, epochs=2, max_steps=100),)
+REGRESSION_STEPS, FINE_TUNING_STEPS, REFIT_STEPS = 150, 400, 90  # at most, for each fold
+EPOCHS = 3  # of fine-tuning
+FULL_FIT_GROWTH = 2  # when the labels have multiplied by more than this, a refit is too short for them
 REFIT_GROWTH = 0.2  # the change in the number of labels that is worth a refit
 NEW_TEXT_SHARE = 1 / 3  # past this, word vectors and networks start again
 WEIGHTS_FILE, SUMMARY_FILE = "dcnn.safetensors", "dcnn.json"
@@ -97,15 +98,19 @@ class DeepCrowdFeatures:
         labelled = [replace(d, mentions=[m for m in d.mentions or () if any(choices(m))]) for d in documents]
         if not (mentions := mentions_of(labelled)):
             return
-        network = self.networks[fold]
-        examples = make_examples(
-            network, mentions, self._mention_texts(labelled), partial(self._entity_texts, kb)
-        )
-        stages = REFIT if self.labels[fold] else FIRST_FIT
+        network, labels = self.networks[fold], count_labels(documents)
+        examples = mentions, self._mention_texts(labelled), partial(self._entity_texts, kb)
+        if labels > FULL_FIT_GROWTH * self.labels[fold]:
+            stages = [
+                train(network, Regression(network, *examples), 1, REGRESSION_STEPS),
+                train(network, FineTuning(*examples), EPOCHS, FINE_TUNING_STEPS),
+            ]
+        else:
+            stages = [train(network, FineTuning(*examples), EPOCHS, REFIT_STEPS)]
         for number, stage in enumerate(stages):
-            for done in train(network, examples, stage):
+            for done in stage:
                 progress("Training the DCNN", (fold + (number + done) / len(stages)) / FOLDS)
-        self.labels[fold] = count_labels(documents)
+        self.labels[fold] = labels
 
     def needs_refit(self, documents: Sequence[Document]) -> bool:
         """Whether the labels, or the settings, have changed enough since the fit."""
