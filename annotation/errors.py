@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Bad input or a request that cannot be met. The message names the cause, and the file and line."""
+
+
+class NotFound(InputError):
+    """What was asked for does not exist, or is not the asker's."""

@@ -21,6 +21,11 @@ def no_progress(step: str, done: float) -> None:
     """The `Progress` of a caller who is not watching."""
 
 
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    """The `Progress` of a stage that takes the whole job from `start` to `end`."""
+    return lambda step, done: progress(step, start + (end - start) * done)
+
+
 def name_key(text: str) -> str:
     """What two spellings share when they count as the same name."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,0 +1,122 @@
+"""Writes a project out, from one snapshot and in bounded memory."""
+
+import json
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, cast
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import Count, F
+from django.db.models.functions import Substr
+
+from annotation import records
+from annotation.database import BATCH, snapshot, writing
+from annotation.formats import write_documents, write_table
+from annotation.models import Answer, Job, Mention, Project
+from annotation.models.work import worker_name
+from annotation.queries.documents import corpus
+from annotation.records import NIL, Progress
+
+ANSWER_COLUMNS = [
+    *("worker", "document", "start", "end", "mention", "candidates", "outcome", "choice"),
+    *("suggestion", "run", "purpose", "time", "seconds", "surplus", "credited", "comment"),
+]
+
+
+def link_fields(entity: str, confidence: float, ranking: Iterable[tuple[str, float]]) -> dict[str, Any]:
+    """What `export` and `link` add to a mention."""
+    return {
+        "entity": entity or None,
+        "confidence": round(confidence, 5),
+        "ranking": [{"id": key, "score": round(score, 5)} for key, score in ranking if key != NIL],
+    }
+
+
+def _linked_documents(project: Project, progress: Progress) -> Iterator[tuple[records.Document, list[dict]]]:
+    total, done = project.documents.count(), 0
+    for batch in corpus(project):
+        progress("Writing documents", done / total)
+        documents = {row.document_id for _, rows in batch for row in rows}
+        current = Answer.objects.filter(mention__document__in=documents, superseded=False)
+        answers = dict(current.values_list("mention").annotate(Count("id")))
+        for document, rows in batch:
+            yield document, [_result(row, answers.get(row.pk, 0)) for row in rows]
+        done += len(batch)
+
+
+def _result(mention: Mention, answers: int) -> dict[str, Any]:
+    fields = link_fields(mention.entity, mention.confidence, mention.ranking)
+    return {**fields, "source": mention.source, "answers": answers}
+
+
+def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
+    current = project.answers.filter(superseded=False)
+    total, done, last = current.count(), 0, 0
+    start, end = F("mention__start"), F("mention__end")
+    rows = current.order_by("id").values(
+        *("id", "worker", "outcome", "seconds", "surplus", "credited", "comment"),
+        document=F("mention__document__key"),
+        start=start,
+        end=end,
+        text=Substr("mention__document__text", start + 1, end - start),
+        candidates=F("task__shown"),
+        choice=F("entity"),
+        suggestion=F("task__suggestion"),
+        run=F("task__run"),
+        purpose=F("task__purpose"),
+        time=F("created"),
+    )
+    while batch := list(rows.filter(id__gt=last)[:BATCH]):
+        progress("Writing answers", done / total)
+        for row in batch:
+            cells = {
+                **row,
+                "worker": worker_name(row["worker"]),
+                "mention": row["text"],
+                "candidates": json.dumps(row["candidates"], ensure_ascii=False),
+                "time": row["time"].isoformat(timespec="milliseconds"),
+                "seconds": round(row["seconds"], 3),
+                "surplus": int(row["surplus"]),
+                "credited": int(row["credited"]),
+            }
+            yield [cells[column] for column in ANSWER_COLUMNS]
+        done, last = done + len(batch), batch[-1]["id"]
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    suffix: str
+    description: str
+    write: Callable[[Project, BinaryIO, Progress], None]
+
+
+EXPORT_FORMATS = {
+    "jsonl": ExportFormat(
+        ".jsonl",
+        "The documents, with each mention's entity and confidence",
+        lambda project, out, progress: write_documents(out, _linked_documents(project, progress)),
+    ),
+    "answers": ExportFormat(
+        "-answers.csv",
+        "Every answer: worker, mention, candidates shown and choice",
+        lambda project, out, progress: write_table(out, ANSWER_COLUMNS, _answer_rows(project, progress)),
+    ),
+}
+
+
+def write_export(project: Project, format: str, out: BinaryIO, progress: Progress) -> None:
+    with snapshot():
+        EXPORT_FORMATS[format].write(project, out, progress)
+
+
+def run_export(job: Job, progress: Progress) -> str:
+    """Leaves the file in storage, under the name in `job.arguments["stored"]`."""
+    with tempfile.TemporaryFile() as out:
+        write_export(job.project, job.arguments["format"], cast(BinaryIO, out), progress)
+        job.arguments["stored"] = default_storage.save(f"exports/{secrets.token_hex(16)}", File(out))
+    with writing():
+        job.save(update_fields=["arguments"])
+    return "Ready to download."

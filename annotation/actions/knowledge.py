@@ -1,0 +1,79 @@
+"""Stores a version of a project's KB, and clears away those not in use."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+
+from annotation import records
+from annotation.actions import uploads
+from annotation.actions.uploads import Upload
+from annotation.candidates import prepare
+from annotation.database import batched, in_batches, insert_rows, update_rows, writing
+from annotation.models import Entity, KnowledgeBase, Project
+from annotation.queries.documents import corpus
+from annotation.queries.knowledge import name_index
+from annotation.search import NameIndex
+
+
+def stage_kb(project: Project, upload: Upload, entities: Iterable[records.Entity]) -> KnowledgeBase:
+    """A version that is stored and indexed but not yet in use; or the one in use, if the file is the same."""
+    with uploads.opened(upload) as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    if project.kb and project.kb.digest == digest:
+        return project.kb
+    with writing():
+        kb = KnowledgeBase.objects.create(project=project, file_name=upload["name"][-255:], digest=digest)
+    NameIndex.build(KnowledgeBase.index_folder(project, kb.pk), _storing(kb, entities))
+    if project.kb:
+        _retire_missing(project.kb, kb)
+    with writing():
+        kb.save(update_fields=["size"])
+    return kb
+
+
+def _storing(kb: KnowledgeBase, entities: Iterable[records.Entity]) -> Iterator[records.Entity]:
+    for batch in batched(entities, 2000):
+        rows = [Entity.from_record(kb.pk, entity) for entity in batch]
+        with writing():
+            insert_rows(rows)
+        kb.size += len(batch)
+        yield from batch
+
+
+def _retire_missing(old: KnowledgeBase, new: KnowledgeBase) -> None:
+    """Answers may name entities that the new version lacks, so those are kept, but no longer offered."""
+    for entities in in_batches(old.entities.all()):
+        kept = set(new.entities.filter(key__in=[e.key for e in entities]).values_list("key", flat=True))
+        gone = [entity for entity in entities if entity.key not in kept]
+        for entity in gone:
+            entity.kb, entity.retired = new, True
+        with writing():
+            insert_rows(gone)
+
+
+def refresh_candidates(project: Project) -> None:
+    """Look the mentions up in a new version of the KB, except those whose candidates the user gave."""
+    index = name_index(project)
+    for batch in corpus(project):
+        changed = []
+        for document, rows in batch:
+            pairs = [pair for pair in zip(document.mentions or [], rows, strict=True) if pair[1].generated]
+            for mention, _ in pairs:
+                mention.candidates = None
+            prepare(document, index)
+            for mention, row in pairs:
+                row.set_candidates(mention.candidates or [])
+                row.suggestion, row.run = [], None
+                changed.append(row)
+        with writing():
+            update_rows(changed, ["candidates", "suggestion", "run"])
+
+
+def discard_unused_kbs(project: Project) -> None:
+    for kb in KnowledgeBase.objects.filter(project=project).exclude(pk=project.kb_id or 0):
+        shutil.rmtree(KnowledgeBase.index_folder(project, kb.pk), ignore_errors=True)
+        for entities in in_batches(kb.entities.only("id", "kb"), 10_000):
+            with writing():
+                kb.entities.filter(pk__lte=entities[-1].pk).delete()
+        with writing():
+            kb.delete()

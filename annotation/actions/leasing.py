@@ -1,0 +1,153 @@
+"""Hands out tasks, and takes them back."""
+
+import random
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from annotation import quality
+from annotation.consensus import Reliability
+from annotation.database import locked, update_rows, writing
+from annotation.models import Entity, Mention, Project, Purpose, Source, Task, Worker
+from annotation.queries.progress import within_budget
+from annotation.records import NIL
+
+CHECKS_TO_CHOOSE_FROM = 4
+
+
+def lock_worker(worker_id: int) -> Worker:
+    """Every change to a worker's tasks starts here, so that their requests take turns."""
+    return locked(Worker.objects.select_related("project")).get(pk=worker_id)
+
+
+def held_tasks(worker: Worker) -> QuerySet[Task]:
+    return Task.objects.filter(worker=worker, state=Task.State.HELD)
+
+
+def top_up(worker: Worker, count: int, *, patient: bool = False) -> list[Task]:
+    """The tasks that a locked worker holds, oldest first, after leasing more until there are `count`.
+
+    Mentions that another request has locked are passed over, unless `patient`. Only a transaction that
+    holds no mention may be patient, or two could wait for each other.
+    """
+    project, tasks = worker.project, list(held_tasks(worker).order_by("id"))
+    deadline = timezone.now() + timedelta(minutes=project.lease_minutes)
+    if any(deadline - task.expires > timedelta(minutes=project.lease_minutes / 2) for task in tasks):
+        held_tasks(worker).update(expires=deadline)
+    if project.paused or project.settled_rules != project.rules_version:
+        return tasks
+    while len(tasks) < count and (task := _lease(worker, len(tasks), patient)):
+        task.expires = deadline
+        task.save(force_insert=True)
+        tasks.append(task)
+    return tasks
+
+
+def unseen_by(worker: Worker) -> QuerySet[Mention]:
+    taken = Task.objects.filter(mention=OuterRef("pk"), worker=worker.pk, state__in=Task.TAKEN)
+    return Mention.objects.filter(~Exists(taken), project=worker.project_id)
+
+
+def has_room(project: Project) -> bool:
+    """Whether the budget pays for one more answer. It then stays so until the transaction ends."""
+    if project.answer_limit is not None:
+        locked(Project.objects.filter(pk=project.pk)).values_list("pk").get()
+    return within_budget(project)
+
+
+def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
+    project, reliability = worker.project, worker.reliability
+    mention = _most_wanted(worker, reliability, patient)
+    if mention is None or not has_room(project):
+        return None  # and no check either: a check is only worth its price if real work follows
+    purpose = Purpose.AUDIT if mention.source != Source.OPEN or mention.audits else Purpose.LABEL
+    if (test := quality.test_due(worker, reliability, held)) and (known := _known_mention(worker, test)):
+        mention, purpose = known, test
+        mention.revealed |= purpose == Purpose.QUALIFICATION
+    mention.held += 1
+    update_rows([mention], ["held", "revealed"])
+
+    shown, suggestion = _offer(project, mention, purpose), quality.suggested(mention)
+    if quality.is_blind(project, reliability, mention, purpose):
+        random.shuffle(shown)
+        suggestion = None
+    return Task(
+        project=project,
+        worker=worker,
+        mention=mention,
+        purpose=purpose,
+        leased=timezone.now(),
+        shown=shown,
+        suggestion=suggestion if suggestion in shown else None,
+        run=mention.run,
+    )
+
+
+def _most_wanted(worker: Worker, reliability: Reliability, patient: bool) -> Mention | None:
+    """Hard mentions go to trusted workers first, and to others only when nothing else is left."""
+    trusted = quality.is_trusted(reliability) and not worker.project.fixed_overlap
+    queue = locked(unseen_by(worker).filter(wanted__gt=F("held")), skip_busy=not patient)
+    for hard in (trusted, not trusted):
+        # `__in`, because SQLite cannot use the index for Django's bare `WHERE hard`.
+        if mention := queue.filter(hard__in=[hard]).order_by("-priority", "id").first():
+            return mention
+    return None
+
+
+def _known_mention(worker: Worker, purpose: Purpose) -> Mention | None:
+    """A mention whose answer was shown in a qualification is never again a hidden check."""
+    has_space = Q(gold__isnull=False) | Q(counted__lt=worker.project.max_answers - F("held"))
+    known = locked(unseen_by(worker).filter(has_space, known=True), skip_busy=True).order_by("lot")
+    hidden = known.filter(revealed__in=[False])
+    pools = [hidden.filter(lot__gte=random.random()), hidden]
+    if purpose == Purpose.QUALIFICATION:
+        pools.insert(0, known.filter(revealed__in=[True]))
+    for pool in pools:
+        if mentions := list(pool[:CHECKS_TO_CHOOSE_FROM]):
+            return max(mentions, key=lambda mention: len(mention.candidates))  # the hardest to guess
+    return None
+
+
+def _offer(project: Project, mention: Mention, purpose: Purpose) -> list[str]:
+    """The candidates to show, the likeliest first."""
+    if purpose in (Purpose.LABEL, Purpose.AUDIT) and mention.votes and not project.fixed_overlap:
+        # Shuffled later. It drops what earlier workers rejected, and has what they found by search.
+        ranked = [entity for entity, _ in mention.ranking]
+    else:
+        ranked = [entity for entity in mention.prior if entity != NIL]
+    ranked = ranked[: 2 * project.candidates_shown]
+    answer = [mention.entity] if purpose in (Purpose.CHECK, Purpose.QUALIFICATION) else []
+    current = Entity.objects.filter(kb=project.kb_id, key__in=ranked + answer, retired=False)
+    keys = set(current.values_list("key", flat=True))
+    shown = [entity for entity in ranked if entity in keys][: project.candidates_shown]
+    if missing := [entity for entity in answer if entity in keys and entity not in shown]:
+        shown = shown[: project.candidates_shown - 1] + missing  # a check must be fair
+    return shown
+
+
+def take_back(tasks: QuerySet[Task], state: Task.State) -> None:
+    """Return a locked worker's held tasks to the pool."""
+    if leases := dict(tasks.values_list("id", "mention_id")):
+        Task.objects.filter(pk__in=leases).update(state=state)
+        freed = Counter(leases.values())
+        mentions = list(locked(Mention.objects.filter(pk__in=freed).only("held")).order_by("id"))
+        for mention in mentions:
+            mention.held -= freed[mention.pk]
+        update_rows(mentions, ["held"])
+
+
+def release_outdated(worker: Worker, task_ids: Collection[int]) -> None:
+    """Give back those of these tasks that were made before the live run."""
+    if task_ids and worker.project.run is not None:
+        outdated = held_tasks(worker).filter(pk__in=task_ids).exclude(run=worker.project.run)
+        take_back(outdated, Task.State.RELEASED)
+
+
+def expire_leases(project: Project) -> None:
+    overdue = Task.objects.filter(project=project, state=Task.State.HELD, expires__lte=timezone.now())
+    for worker_id in set(overdue.values_list("worker_id", flat=True)):
+        with writing():
+            take_back(overdue.filter(worker=lock_worker(worker_id)), Task.State.EXPIRED)

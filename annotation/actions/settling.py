@@ -1,0 +1,143 @@
+"""Keeps each mention's consensus, and what it needs next, in step with the answers.
+
+An answer settles its own group at once. The `settle` job then brings the whole project up to date with
+what has been learnt about the workers. It computes outside any transaction and skips rows that changed
+meanwhile, so it never holds up an answer.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from operator import attrgetter
+
+from django.db.models import F
+from django.utils import timezone
+
+from annotation import asking
+from annotation.consensus import bad_span_probability
+from annotation.database import batched, in_batches, locked, update_rows, writing
+from annotation.models import Concern, Mention, Project
+from annotation.queries.progress import has_new_evidence, last_answer_id
+from annotation.queries.tallies import Tallies, Tally, read_tallies, with_mentions
+from annotation.records import NIL, Consensus, Outcome
+
+COUNT_FIELDS = ["counted", "votes", "audits"]
+SETTLED_FIELDS = ["entity", "confidence", "ranking", "objection", *COUNT_FIELDS, *asking.PLAN_FIELDS]
+BULKY_FIELDS = ["name", "extra", "candidates", "suggestion", "ranking"]
+
+RANKING_LENGTH = 20
+LIKELY_BAD_SPAN = 0.9
+SURE_LINKER = 0.95
+NOTICEABLE = 0.002  # a smaller change of confidence is not worth a write
+REST = 8  # times as long as the job took, before it runs again for new answers alone
+LEAST_REST = timedelta(seconds=1)
+
+
+class RulesChanged(Exception):
+    """The settings changed under a job. Whoever changed them plans anew."""
+
+
+def lock_group(document_id: int, group: int) -> list[Mention]:
+    return list(locked(Mention.objects.filter(document=document_id, group=group)).order_by("id"))
+
+
+def save_group(project: Project, tallies: Tallies) -> None:
+    """Settle mentions that `lock_group` gave."""
+    settle(project, tallies)
+    update_rows([tally.mention for tally in tallies], [*SETTLED_FIELDS, "held"], versioned=True)
+
+
+def settle(project: Project, tallies: Tallies) -> None:
+    """Set the SETTLED_FIELDS of the mentions, without saving them."""
+    for tally, consensus in tallies.weigh(project):
+        mention = tally.mention
+        ranking = [(e, round(p, 5)) for e, p in consensus.probabilities.items() if e != NIL]
+        mention.ranking = ranking[:RANKING_LENGTH]
+        mention.entity = consensus.entity
+        mention.confidence = consensus.confidence if mention.label is None else 1
+        mention.counted, mention.votes, mention.audits = tally.counted, tally.votes, tally.audits
+        mention.objection = _objection(project, tallies, tally, consensus)
+        asking.plan(project, mention)
+
+
+def _objection(project: Project, tallies: Tallies, tally: Tally, consensus: Consensus) -> str:
+    blamed = any(answer.outcome == Outcome.BAD_SPAN for answer in tally.answers)
+    if blamed and bad_span_probability(project.crowd, tally.item, tallies.standings) >= LIKELY_BAD_SPAN:
+        return Concern.BAD_SPAN
+    suggested, probability = tally.mention.suggestion[0] if tally.mention.suggestion else (NIL, 0)
+    if tally.votes and probability >= SURE_LINKER and suggested != consensus.entity:
+        return Concern.DISAGREEMENT
+    return ""
+
+
+def note_new_evidence(project: Project) -> None:
+    """Have the `settle` job look at everything again."""
+    Project.objects.filter(pk=project.pk).update(
+        evidence_version=F("evidence_version") + 1, revision=F("revision") + 1
+    )
+
+
+def settle_project(project: Project, refit: Callable[[Project], None]) -> None:
+    """Bring every mention up to date. `refit` first stores what can be learnt about the workers."""
+    if project.settled_rules != project.rules_version:
+        plan_project(project)
+    if not has_new_evidence(project):
+        return
+    start, last_answer = time.monotonic(), last_answer_id(project)
+    refit(project)
+    with suppress(RulesChanged):
+        for _, mentions in with_mentions(project.documents.only("id")):
+            _settle_again(project, mentions)
+        plan_project(project)
+        rest = max(LEAST_REST, timedelta(seconds=REST * (time.monotonic() - start)))
+        Project.objects.filter(pk=project.pk).update(
+            settled_answer=last_answer,
+            settled_evidence=project.evidence_version,
+            settle_after=timezone.now() + rest,
+            revision=F("revision") + 1,
+        )
+
+
+def _settle_again(project: Project, mentions: Sequence[Mention]) -> None:
+    exact = attrgetter("entity", "objection", "source", "concern", "wanted", *COUNT_FIELDS)
+    before = [(exact(m), m.confidence, [entity for entity, _ in m.ranking[:3]]) for m in mentions]
+    settle(project, read_tallies(mentions))
+    changed = (
+        mention
+        for mention, (fields, confidence, leaders) in zip(mentions, before, strict=True)
+        if exact(mention) != fields
+        or abs(mention.confidence - confidence) > NOTICEABLE * min(1, 10 * (1 - confidence))
+        or [entity for entity, _ in mention.ranking[:3]] != leaders
+    )
+    _save(project, changed, SETTLED_FIELDS)
+
+
+def plan_project(project: Project) -> None:
+    """Decide from the confidences as they stand which mentions need answers, and in what order."""
+    rows = project.mentions.filter(gold=None).values_list(*asking.Outlook._fields)
+    outlooks = [] if project.fixed_overlap else [asking.Outlook(*row) for row in rows]
+    project.threshold = asking.threshold(project, outlooks)
+    project.audit_share = 0 if project.fixed_overlap else asking.audit_share(len(outlooks))
+    reaches = asking.reaches(outlooks)
+    unchanged = Project.objects.filter(pk=project.pk, rules_version=project.rules_version)
+    unchanged.update(threshold=project.threshold, audit_share=project.audit_share)
+
+    planned = attrgetter(*asking.PLAN_FIELDS)
+    with suppress(RulesChanged):
+        for mentions in in_batches(project.mentions.defer(*BULKY_FIELDS)):
+            before = list(map(planned, mentions))
+            for mention in mentions:
+                mention.reach = reaches.get(mention.pk, 1)
+                asking.plan(project, mention)
+            changed = (m for m, fields in zip(mentions, before, strict=True) if planned(m) != fields)
+            _save(project, changed, asking.PLAN_FIELDS)
+        unchanged.update(settled_rules=project.rules_version, revision=F("revision") + 1)
+
+
+def _save(project: Project, mentions: Iterable[Mention], fields: list[str]) -> None:
+    for batch in batched(mentions):
+        with writing():
+            if not Project.objects.filter(pk=project.pk, rules_version=project.rules_version).exists():
+                raise RulesChanged
+            update_rows(batch, fields, versioned=True)

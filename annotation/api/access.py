@@ -1,0 +1,53 @@
+"""Who may call the worker API, and how often."""
+
+from typing import Any
+
+from rest_framework import exceptions
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
+from rest_framework.throttling import SimpleRateThrottle
+
+from annotation.models import Project, Worker
+from annotation.queries.workers import Bearer, bearer_of
+
+
+class WorkerToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Bearer]:
+        scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise exceptions.NotAuthenticated(
+                "Send the token that `join` gave as `Authorization: Bearer TOKEN`."
+            )
+        try:
+            bearer = bearer_of(token.strip())
+        except Worker.DoesNotExist:
+            raise exceptions.AuthenticationFailed("This token is not known here.") from None
+        if bearer.project_slug != (request.parser_context or {})["kwargs"]["slug"]:
+            raise exceptions.PermissionDenied("This token is for another project.")
+        return None, bearer
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class Limit(SimpleRateThrottle):
+    """A rate for each `who` in a project, lifted where the project has no pace checks."""
+
+    def __init__(self, project: Project, who: object) -> None:
+        super().__init__()
+        self._key = f"{type(self).__name__}-{project.pk}-{who}" if project.pace_checks else None
+
+    def get_cache_key(self, request: Request, view: Any) -> str | None:
+        return self._key
+
+    def enforce(self, request: Request, view: Any) -> None:
+        if not self.allow_request(request, view):
+            raise exceptions.Throttled(self.wait())
+
+
+class JoinLimit(Limit):
+    rate = "300/hour"  # for one address, which a whole lecture hall may share
+
+
+class SearchLimit(Limit):
+    rate = "600/minute"

@@ -1,0 +1,140 @@
+"""Which mentions need answers, and in what order. Pure rules; docs/asking.md explains them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from annotation.models import Concern, Mention, Project, Source
+from annotation.records import NIL
+
+PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "reach"]
+
+# The errors aimed at, as a share of those that the target allows: confidences are only estimates.
+AIMED_ERRORS = 0.8
+# Asking does not start again until they pass this share, or each new fit would cost a few more answers.
+TOLERATED_ERRORS = 0.85
+LEAST_THRESHOLD, MOST_THRESHOLD = 0.7, 0.999
+# What an answer typically leaves of a mention's chance of error. It only steers the forecast that
+# sets the threshold, which is made again as answers arrive.
+ERROR_LEFT = 0.3
+
+TIED = 0.6  # a confidence under this, after all answers, is a tie
+HARD = 0.75  # and under this, the mention is for trusted workers
+FIRM = 0.99  # and from this on, it can serve as a check, and an audit has seen enough
+
+MOST_AUDIT_ANSWERS = 3
+AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 300, 0.25
+
+# Priorities: audits first, as they keep all confidences honest; then answers that are due in any case.
+AUDIT_PRIORITY, REQUIRED_PRIORITY = 2000, 1000
+FOLLOWER_REACH = 0.25  # of a mention whose name is about to be asked elsewhere in its document
+
+
+def plan(project: Project, mention: Mention) -> None:
+    """Set the PLAN_FIELDS of a mention, `reach` aside, from its consensus."""
+    mention.source, mention.concern, mention.wanted = _verdict(project, mention)
+    mention.known = mention.label is not None or _is_firm(project, mention)
+    mention.hard, mention.priority = False, 0
+    if project.fixed_overlap or not mention.wanted:
+        return  # in document order
+    if mention.source != Source.OPEN:
+        mention.priority = AUDIT_PRIORITY
+        return
+    mention.hard = mention.confidence < HARD
+    required = REQUIRED_PRIORITY if mention.votes < project.min_answers else 0
+    mention.priority = required + round(mention.reach * (1 - mention.confidence), 4)
+
+
+def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
+    """Who settled the mention, why it needs a reviewer, and how many more answers it wants."""
+    if mention.label is not None:
+        return Source.GOLD if mention.decision is None else Source.REVIEW, "", 0
+    room = max(0, project.max_answers - mention.counted)
+    if missing := min(room, max(0, project.min_answers - mention.votes)):
+        return Source.OPEN, "", missing
+    if mention.objection == Concern.BAD_SPAN:
+        return Source.OPEN, Concern.BAD_SPAN, 0
+    if project.min_answers and not mention.votes:
+        return Source.OPEN, Concern.EXHAUSTED, 0
+    if project.fixed_overlap:
+        return Source.CROWD, Concern.TIE if mention.confidence < TIED else mention.objection, 0
+    if mention.confidence >= project.threshold:
+        audit = min(room, int(_wants_audit(project, mention)))
+        return Source.CROWD if mention.votes else Source.MACHINE, mention.objection, audit
+    if not room:
+        return Source.OPEN, Concern.TIE if mention.confidence < TIED else Concern.EXHAUSTED, 0
+    return Source.OPEN, "", 1
+
+
+def _wants_audit(project: Project, mention: Mention) -> bool:
+    if mention.lot >= project.audit_share or mention.audits >= MOST_AUDIT_ANSWERS:
+        return False
+    return not mention.audits or mention.confidence < FIRM
+
+
+def _is_firm(project: Project, mention: Mention) -> bool:
+    """NIL makes a poor check: a worker who finds a fitting entity may be the one who is right."""
+    return (
+        mention.confidence >= FIRM
+        and mention.entity != NIL
+        and not mention.wanted
+        and mention.votes > 0
+        and mention.counted < project.max_answers
+    )
+
+
+class Outlook(NamedTuple):
+    """What the rules over a whole project need to know of each mention without gold."""
+
+    id: int
+    name: str
+    document_id: int
+    group: int
+    confidence: float
+    votes: int
+    counted: int
+
+
+def threshold(project: Project, mentions: Sequence[Outlook]) -> float:
+    """The least confidence that every mention must reach for the dataset to reach its target."""
+    least = min(LEAST_THRESHOLD, project.target_accuracy)
+    errors = np.array(
+        [(1 - m.confidence) * ERROR_LEFT ** max(0, project.min_answers - m.votes) for m in mentions]
+    )
+    allowed = (1 - project.target_accuracy) * len(mentions)
+    if errors.sum() <= TOLERATED_ERRORS * allowed:
+        return least
+    askable = np.array([m.counted < project.max_answers for m in mentions])
+    worst = np.sort(errors[askable])[::-1]
+    # Asking about the worst k, until each is surer than the kth, would remove about this many errors.
+    removed = worst.cumsum() - np.arange(1, len(worst) + 1) * worst * ERROR_LEFT
+    enough = np.flatnonzero(removed >= errors.sum() - AIMED_ERRORS * allowed)
+    if not len(enough):
+        return MOST_THRESHOLD
+    return float(np.clip(1 - 0.999 * worst[enough[0]], least, MOST_THRESHOLD))
+
+
+def audit_share(mentions: int) -> float:
+    size = np.clip(AUDIT_SHARE * mentions, LEAST_AUDITED, MOST_AUDITED)
+    return float(min(size / max(mentions, 1), MOST_AUDIT_SHARE))
+
+
+def reaches(mentions: Sequence[Outlook]) -> dict[int, float]:
+    """By mention id: how many mentions an answer informs, through its document and through the linker."""
+    waiting = sorted((m for m in mentions if not m.votes), key=lambda m: (m.confidence, m.id))
+    group_size = Counter((m.document_id, m.group) for m in waiting)
+    groups_of_name = Counter(name for name, _, _ in {(m.name, m.document_id, m.group) for m in waiting})
+    asked = Counter(m.name for m in mentions if m.votes)
+    found = {}
+    for mention in waiting:
+        if size := group_size.pop((mention.document_id, mention.group), 0):
+            # Each answer on a name teaches the linker less than the one before.
+            asked[mention.name] += 1
+            lesson = log(groups_of_name[mention.name]) / asked[mention.name]
+            found[mention.id] = round(size**0.7 * (1 + lesson), 1)
+        else:
+            found[mention.id] = FOLLOWER_REACH
+    return found

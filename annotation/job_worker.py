@@ -1,0 +1,53 @@
+"""A process that serves one queue of jobs."""
+
+import logging
+import threading
+import time
+
+from django.conf import settings
+from django.db import close_old_connections
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from annotation.jobs import recover_jobs, wake
+from annotation.models import Job, JobWorker
+
+THREADS = {"default": 3, "training": 1}
+ROUND_SECONDS = 1
+ROUNDS_A_HEARTBEAT = 5
+
+logger = logging.getLogger(__name__)
+
+
+def work(queue: str) -> None:
+    """Returns when the process is told to end. A job that is cut short is run again later."""
+    threading.Thread(target=_make_rounds, args=[queue], daemon=True).start()
+    wake(queue).huey.create_consumer(
+        workers=THREADS[queue], periodic=False, max_delay=0.3, shutdown_timeout=1
+    ).run()
+
+
+def _make_rounds(queue: str) -> None:
+    rounds = 0
+    while True:
+        try:
+            close_old_connections()
+            if rounds % ROUNDS_A_HEARTBEAT == 0:
+                JobWorker.objects.update_or_create(queue=queue, defaults={"heartbeat": timezone.now()})
+            if queue == "default":
+                recover_jobs()
+                for chore in settings.CHORES:
+                    import_string(chore)()
+            _wake_for_waiting(queue)
+        except Exception:
+            logger.exception("A round of chores failed")
+        rounds += 1
+        time.sleep(ROUND_SECONDS)
+
+
+def _wake_for_waiting(queue: str) -> None:
+    """A wake-up is lost when a process dies, or comes while another job of the kind is running."""
+    if not wake(queue).huey.pending_count():
+        for job in Job.objects.filter(state=Job.State.QUEUED, inline=False).order_by("id"):
+            if job.queue == queue:
+                wake(queue)(job.pk)

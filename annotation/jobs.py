@@ -1,0 +1,195 @@
+"""Runs jobs: in the background through huey, or at once for a command.
+
+A job is claimed with a conditional update and keeps its claim by a heartbeat. One whose process died is
+run again, so a handler must be safe to repeat. A project runs one job of a kind at a time.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, IntegrityError, close_old_connections, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from huey import SqliteHuey
+from huey.api import TaskWrapper
+
+from annotation.database import writing
+from annotation.errors import InputError
+from annotation.models import Job, Project
+from annotation.models.jobs import SILENCE
+from annotation.records import Progress, no_progress
+
+# Does a job, and says in a sentence what came of it.
+Handler = Callable[[Job, Progress], str]
+
+BEAT_SECONDS = 0.5
+QUIET_BEATS = 6  # with no progress to report, only every so many beats are written
+MOST_ATTEMPTS = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Cancelled(Exception):
+    """Raised by a job's `Progress` once it is cancelled, or another process has taken it over."""
+
+
+@cache
+def wake(queue: str) -> TaskWrapper:
+    """Call the result with a job's id to have a job worker of this queue try it."""
+    huey = SqliteHuey(queue, filename=str(settings.DATA / "queue.sqlite3"), results=False, timeout=30)
+    return huey.task(name="run_job")(run_job)
+
+
+def enqueue(project: Project, kind: Job.Kind, **arguments: Any) -> Job:
+    with writing():
+        job = project.jobs.create(kind=kind, arguments=arguments)
+        _show_change(job)
+    transaction.on_commit(lambda: wake(job.queue)(job.pk))
+    return job
+
+
+def enqueue_once(project: Project, kind: Job.Kind) -> None:
+    """For jobs that take no arguments, and catch up with whatever has happened."""
+    if not project.jobs.filter(kind=kind, state__in=Job.UNFINISHED).exists():
+        enqueue(project, kind)
+
+
+def run_job(job_id: int) -> None:
+    close_old_connections()
+    if job := _claim(job_id):
+        try:
+            _execute(job, no_progress)
+        except (InputError, Cancelled):
+            pass  # the job's row says why
+        except Exception:
+            logger.exception("Job %s (%s) failed", job.pk, job.kind)
+
+
+def run_now(project: Project, kind: Job.Kind, progress: Progress = no_progress, **arguments: Any) -> str:
+    """Do a job in this process, once no other of its kind is running. Pages show it like any other."""
+    with writing():
+        job_id = project.jobs.create(kind=kind, arguments=arguments, inline=True).pk
+    while (job := _claim(job_id)) is None:
+        progress("Waiting for an earlier job", 0)
+        time.sleep(BEAT_SECONDS)
+        if not Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(heartbeat=timezone.now()):
+            raise InputError("The job was cancelled.")
+        recover_jobs()
+    try:
+        return _execute(job, progress)
+    except Cancelled:
+        raise InputError("The job was cancelled.") from None
+
+
+def cancel(job: Job) -> None:
+    """A running job stops when it next reports progress."""
+    with writing():
+        rows = Job.objects.filter(pk=job.pk)
+        rows.filter(state=Job.State.QUEUED).update(state=Job.State.CANCELLED, finished=timezone.now())
+        rows.filter(state=Job.State.RUNNING).update(cancelling=True)
+        _show_change(job)
+
+
+def recover_jobs() -> None:
+    """Queue again, or give up on, the jobs whose process has died."""
+    silent = Job.objects.filter(state__in=Job.UNFINISHED, heartbeat__lt=timezone.now() - SILENCE)
+    for job in silent.exclude(state=Job.State.QUEUED, inline=False):
+        row = silent.filter(pk=job.pk)
+        with writing():
+            if job.inline or job.cancelling or job.attempt >= MOST_ATTEMPTS:
+                message = "Its process ended before the job did. It may have run out of memory."
+                row.update(state=Job.State.FAILED, message=message, finished=timezone.now())
+            else:
+                row.update(state=Job.State.QUEUED)
+            _show_change(job)
+
+
+def _claim(job_id: int) -> Job | None:
+    try:
+        with writing():
+            queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
+            if queued.update(state=Job.State.RUNNING, attempt=F("attempt") + 1, heartbeat=timezone.now()):
+                return Job.objects.select_related("project").get(pk=job_id)
+    except IntegrityError:
+        pass  # another of its kind is running
+    return None
+
+
+def _execute(job: Job, watcher: Progress) -> str:
+    handler: Handler = import_string(settings.JOB_HANDLERS[job.kind])
+    pulse = _Pulse(job, watcher)
+    pulse.start()
+    state, message = Job.State.FAILED, "An unexpected error ended the job. The server's log has the details."
+    try:
+        message = handler(job, pulse.report)
+        state = Job.State.DONE
+        return message
+    except (Cancelled, KeyboardInterrupt):
+        state, message = Job.State.CANCELLED, ""
+        raise
+    except (InputError, OSError) as error:
+        message = str(error)
+        raise
+    finally:
+        pulse.stop()
+        with writing():
+            if job.kind == Job.Kind.SETTLE and state == Job.State.DONE:
+                _claimed(job).delete()  # routine, and far too frequent to list
+            else:
+                _claimed(job).update(state=state, message=message, finished=timezone.now())
+            _show_change(job)
+
+
+def _claimed(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempt=job.attempt)
+
+
+def _show_change(job: Job) -> None:
+    Project.objects.filter(pk=job.project_id).update(revision=F("revision") + 1)
+
+
+class _Pulse(threading.Thread):
+    """Writes a job's heartbeat and progress on a connection of its own, outside the job's transactions."""
+
+    def __init__(self, job: Job, watcher: Progress) -> None:
+        super().__init__(daemon=True)
+        self._job, self._watcher = job, watcher
+        self._latest = ("", 0.0)
+        self._finished = threading.Event()
+        self._cancelled = False
+
+    def report(self, step: str, done: float) -> None:
+        if self._cancelled:
+            raise Cancelled
+        self._latest = step, done
+        self._watcher(step, done)
+
+    def stop(self) -> None:
+        self._finished.set()
+        self.join()
+
+    def run(self) -> None:
+        written, quiet = self._latest, 0
+        while not self._finished.wait(BEAT_SECONDS):
+            latest, quiet = self._latest, quiet + 1
+            if latest != written or quiet >= QUIET_BEATS:
+                self._beat(*latest, news=latest != written)
+                written, quiet = latest, 0
+        connection.close()
+
+    def _beat(self, step: str, done: float, news: bool) -> None:
+        try:
+            with writing():
+                claimed = _claimed(self._job).filter(cancelling=False)
+                self._cancelled = not claimed.update(heartbeat=timezone.now(), step=step[:200], progress=done)
+                if news:
+                    _show_change(self._job)
+        except DatabaseError:
+            logger.exception("Job %s missed a heartbeat", self._job.pk)
+            connection.close()

@@ -1,0 +1,130 @@
+"""Documents and their mentions.
+
+An upload stores its rows with no project and gives them one in its last transaction. So a query by
+project never sees half an upload, and answers are not held up while it runs.
+"""
+
+from django.db import models
+from django.db.models import F, Q
+
+from annotation import records
+from annotation.models.projects import Project
+
+
+class Document(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="documents")
+    loading_into = models.ForeignKey(Project, models.CASCADE, null=True, related_name="+")
+    key = models.TextField()  # the id in the user's files
+    digest = models.CharField(max_length=32)  # of the document as it was given, to know it again
+    author = models.TextField()
+    tags = models.JSONField()
+    extra = models.JSONField()
+    detected = models.BooleanField()  # the user gave no mentions
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_document_a_key")]
+
+    def to_record(self, mentions: list[records.Mention]) -> records.Document:
+        return records.Document(
+            id=self.key,
+            text=self.text,
+            author=self.author,
+            tags=self.tags,
+            mentions=mentions,
+            extra=self.extra,
+            detected=self.detected,
+        )
+
+
+class Source(models.TextChoices):
+    """Who settled a mention."""
+
+    OPEN = "open"
+    MACHINE = "machine"
+    CROWD = "crowd"
+    REVIEW = "review"
+    GOLD = "gold"
+
+
+class Concern(models.TextChoices):
+    """Why a mention waits for a reviewer."""
+
+    TIE = "tie", "The answers are tied"
+    EXHAUSTED = "exhausted", "Still unsure after the most answers allowed"
+    BAD_SPAN = "bad_span", "Workers say the span is wrong"
+    DISAGREEMENT = "disagreement", "A sure linker and the crowd disagree"
+
+
+class Mention(models.Model):
+    """Lists of [entity id, probability] stand for distributions, as PostgreSQL reorders JSON objects."""
+
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="mentions")
+    document = models.ForeignKey(Document, models.CASCADE, related_name="mentions", db_index=False)
+    start = models.IntegerField()
+    end = models.IntegerField()
+    name = models.TextField()  # its text, as `records.name_key` gives it
+    group = models.IntegerField()  # shared within a document by nearby mentions of one name
+    lot = models.FloatField()  # drawn once from 0 to 1, for random samples
+    gold = models.TextField(null=True)  # noqa: DJ001  (empty is NIL)
+    decision = models.TextField(null=True)  # noqa: DJ001  (a reviewer's; empty is NIL)
+    run = models.IntegerField(null=True)  # the number of the run that made `suggestion`
+    revealed = models.BooleanField(default=False)  # its answer was shown in a qualification
+
+    # The consensus, from actions/settling.py.
+    entity = models.TextField(default=records.NIL)
+    confidence = models.FloatField(default=0)
+    counted = models.IntegerField(default=0)  # answers of workers who were not stopped
+    votes = models.IntegerField(default=0)  # those of them that are not `unsure`
+    audits = models.IntegerField(default=0)  # and those that were audits
+    objection = models.CharField(max_length=12, choices=Concern, blank=True)  # what the answers alone raise
+    version = models.IntegerField(default=0)  # grows with each change, so that a job never undoes a newer one
+
+    # What it needs next, from asking.py.
+    source = models.CharField(max_length=7, choices=Source, default=Source.OPEN)
+    concern = models.CharField(max_length=12, choices=Concern, blank=True)
+    wanted = models.IntegerField(default=0)  # further answers, for now
+    held = models.IntegerField(default=0)  # tasks under lease
+    hard = models.BooleanField(default=False)  # best given to a trusted worker
+    known = models.BooleanField(default=False)  # sure enough to be a check
+    reach = models.FloatField(default=1)  # how much an answer here tells about other mentions
+    priority = models.FloatField(default=0)
+
+    # Last, because SQLite reads a row's columns in order.
+    generated = models.BooleanField()
+    extra = models.JSONField()
+    candidates = models.JSONField()
+    suggestion = models.JSONField(default=list)  # the live run's; empty before one has seen the mention
+    ranking = models.JSONField(default=list)  # the consensus, NIL left out
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["document", "group"]),
+            models.Index(fields=["project", "source", "concern", "confidence"]),
+            models.Index(
+                fields=["project", "hard", "-priority", "id"], condition=Q(wanted__gt=F("held")), name="queue"
+            ),
+            models.Index(fields=["project", "revealed", "lot"], condition=Q(known=True), name="checks"),
+        ]
+
+    @property
+    def label(self) -> str | None:
+        """The trusted answer, if there is one."""
+        return self.gold if self.decision is None else self.decision
+
+    @property
+    def prior(self) -> records.Distribution:
+        return dict(self.suggestion or self.candidates)
+
+    def set_candidates(self, candidates: list[records.Candidate]) -> None:
+        self.candidates = [(candidate.id, candidate.prior) for candidate in candidates]
+
+    def to_record(self) -> records.Mention:
+        return records.Mention(
+            start=self.start,
+            end=self.end,
+            candidates=[records.Candidate(*candidate) for candidate in self.candidates],
+            generated=self.generated,
+            gold=self.gold,
+            extra=self.extra,
+        )

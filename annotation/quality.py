@@ -1,0 +1,68 @@
+"""How a worker is treated: what they are shown, when they are checked, and when they are stopped."""
+
+import random
+
+from annotation.consensus import Reliability
+from annotation.models import Mention, Project, Purpose, Worker
+from annotation.records import NIL
+
+DOUBTFUL = 0.05  # a worker this likely to be careless gets more checks and more blind tasks
+DOUBTFUL_CHECK_SHARE, DOUBTFUL_BLIND_SHARE = 0.4, 0.7
+MOST_CHECKS_IN_DOUBT = 12  # a weak but honest worker may stay in doubt for ever
+TRUSTED_ACCURACY = 0.6  # the least that their interval must promise
+
+CARELESS = 0.98
+LEAST_ANSWERS_TO_STOP = 6
+HASTY_SECONDS = 0.7
+HASTY_SHARE, LEAST_HASTY = 0.6, 12
+
+SURE_ENOUGH_TO_SUGGEST = 0.5
+
+
+def is_trusted(reliability: Reliability) -> bool:
+    return reliability.low >= TRUSTED_ACCURACY
+
+
+def test_due(worker: Worker, reliability: Reliability, held: int) -> Purpose | None:
+    """Whether the next task of a worker who holds `held` should be one whose answer is known."""
+    project = worker.project
+    if not project.controls_quality:
+        return None
+    if worker.credited + held < project.qualification_tasks:
+        return Purpose.QUALIFICATION
+    share = project.check_share
+    if share and reliability.careless > DOUBTFUL and worker.checks < MOST_CHECKS_IN_DOUBT:
+        share = max(share, DOUBTFUL_CHECK_SHARE)
+    return Purpose.CHECK if random.random() < share else None
+
+
+def is_blind(project: Project, reliability: Reliability, mention: Mention, purpose: Purpose) -> bool:
+    """Agreeing with a suggestion is weak evidence, so it is hidden where strong evidence is the point.
+
+    A check follows the same odds as any task, or a marked suggestion would tell that a task is no check.
+    """
+    second_opinion = purpose == Purpose.LABEL and mention.votes > 0 and not project.fixed_overlap
+    if second_opinion or purpose in (Purpose.AUDIT, Purpose.QUALIFICATION):
+        return True
+    share = project.blind_share
+    if share and project.controls_quality and reliability.careless > DOUBTFUL:
+        share = max(share, DOUBTFUL_BLIND_SHARE)
+    return random.random() < share
+
+
+def suggested(mention: Mention) -> str | None:
+    """The entity to mark, if the linker has one worth a worker's attention."""
+    entity, probability = mention.suggestion[0] if mention.suggestion else (NIL, 0)
+    return entity if entity != NIL and probability >= SURE_ENOUGH_TO_SUGGEST else None
+
+
+def status_earned(worker: Worker) -> str:
+    """The worker's status after the answers so far."""
+    project = worker.project
+    if worker.status != Worker.Status.ACTIVE or not project.controls_quality:
+        return worker.status
+    if project.pace_checks and worker.hasty >= max(LEAST_HASTY, HASTY_SHARE * worker.credited):
+        return Worker.Status.TOO_FAST
+    if worker.credited >= LEAST_ANSWERS_TO_STOP and worker.reliability.careless >= CARELESS:
+        return Worker.Status.CARELESS
+    return worker.status

@@ -1,0 +1,1 @@
+"""Reads that pages, API, commands and actions share."""

@@ -1,0 +1,23 @@
+"""Which projects a signed-in person may see, and as what."""
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import Q, QuerySet
+
+from annotation.models import Membership, Project, Role
+
+
+def projects_of(user: User | AnonymousUser) -> QuerySet[Project]:
+    """An operator (a superuser) owns every project. A simulation has the members of its original."""
+    if not isinstance(user, User):
+        return Project.objects.none()
+    if user.is_superuser:
+        return Project.objects.all()
+    own = Membership.objects.filter(user=user).values("project")
+    return Project.objects.filter(Q(pk__in=own) | Q(simulates__in=own))
+
+
+def role_of(user: User | AnonymousUser, project: Project) -> str | None:
+    if user.is_superuser:
+        return Role.OWNER
+    roles = Membership.objects.filter(user=user.pk or 0, project=project.simulates_id or project.pk)
+    return roles.values_list("role", flat=True).first()

@@ -1,0 +1,95 @@
+"""Mentions with their answers, in the shape that the worker model takes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+
+from annotation import records
+from annotation.consensus import Item, Standing
+from annotation.consensus.batch import weigh_all
+from annotation.database import in_batches
+from annotation.models import Answer, Document, Mention, Project, Purpose, Worker
+from annotation.models.work import read_standing
+
+DOCUMENTS_AT_ONCE = 200
+# A careless worker's answers stay in: the model gives them no weight, and learns from them how many
+# newcomers to expect of that kind.
+LEFT_OUT = (Worker.Status.TOO_FAST, Worker.Status.BLOCKED)
+
+
+@dataclass(slots=True)
+class Tally:
+    """One mention's current answers, oldest first."""
+
+    mention: Mention
+    answers: list[records.Answer] = field(default_factory=list)
+    counted: int = 0
+    votes: int = 0
+    audits: int = 0
+    before_audit: int | None = None  # how many answers it had when its audit began
+
+    def add(self, answer: records.Answer, purpose: str, status: str) -> None:
+        if status in LEFT_OUT:
+            return
+        if purpose == Purpose.AUDIT and self.before_audit is None:
+            self.before_audit = len(self.answers)
+        self.answers.append(answer)
+        if status in Worker.WORKING:
+            self.counted += 1
+            self.votes += answer.outcome != records.Outcome.UNSURE
+            self.audits += purpose == Purpose.AUDIT
+
+    @property
+    def item(self) -> Item:
+        mention = self.mention
+        return Item(mention.prior, self.answers, mention.label, linked=bool(mention.suggestion))
+
+
+@dataclass
+class Tallies:
+    """Whole groups of mentions, and the standing of each worker who answered them."""
+
+    groups: list[list[Tally]]
+    standings: dict[int, Standing]
+
+    def __iter__(self) -> Iterator[Tally]:
+        return (tally for group in self.groups for tally in group)
+
+    def weigh(self, project: Project) -> Iterator[tuple[Tally, records.Consensus]]:
+        items = [[tally.item for tally in group] for group in self.groups]
+        return zip(self, weigh_all(project.crowd, items, self.standings) if items else [], strict=True)
+
+
+def without_answers(mentions: Iterable[Mention]) -> Tallies:
+    groups: defaultdict[tuple[int, int], list[Tally]] = defaultdict(list)
+    for mention in mentions:
+        groups[mention.document_id, mention.group].append(Tally(mention))
+    return Tallies(list(groups.values()), {})
+
+
+def read_tallies(mentions: Sequence[Mention], *, with_checks: bool = False) -> Tallies:
+    """`with_checks` also reads the answers on gold. They can be thousands, and tell only about workers."""
+    tallies = without_answers(mentions)
+    by_id = {tally.mention.pk: tally for tally in tallies if with_checks or tally.mention.gold is None}
+    rows = (
+        Answer.objects.filter(mention__in=list(by_id), superseded=False)
+        .order_by("id")
+        .values_list(
+            *("mention_id", "worker_id", "task__shown", "outcome", "entity", "task__suggestion"),
+            *("task__purpose", "worker__status", "worker__stored_standing"),
+        )
+    )
+    for mention, worker, shown, outcome, entity, suggestion, purpose, status, standing in rows:
+        answer = records.Answer(worker, shown, records.Outcome(outcome), entity, suggestion)
+        by_id[mention].add(answer, purpose, status)
+        if worker not in tallies.standings:
+            tallies.standings[worker] = read_standing(standing)
+    return tallies
+
+
+def with_mentions(documents: QuerySet[Document]) -> Iterator[tuple[list[Document], list[Mention]]]:
+    """Documents a few at a time, with all their mentions."""
+    for batch in in_batches(documents, DOCUMENTS_AT_ONCE):
+        yield batch, list(Mention.objects.filter(document__in=[d.pk for d in batch]).order_by("id"))

@@ -1,0 +1,27 @@
+"""Who a token belongs to."""
+
+import hashlib
+from functools import lru_cache
+from typing import NamedTuple
+
+from annotation.models import Worker
+
+
+class Bearer(NamedTuple):
+    worker_id: int
+    project_id: int
+    project_slug: str
+
+
+def token_digest(token: str) -> str:
+    """Only this is stored, so that a copy of the database lets nobody answer as a worker."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+@lru_cache(maxsize=20_000)
+def bearer_of(token: str) -> Bearer:
+    """Raises Worker.DoesNotExist. A token's owner never changes; whether they may work is read each turn."""
+    row = Worker.objects.values_list("id", "project_id", "project__slug").get(
+        token_digest=token_digest(token)
+    )
+    return Bearer(*row)

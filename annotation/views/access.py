@@ -1,0 +1,44 @@
+"""The one way that a page gets its project."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+
+from annotation.models import Project, Role
+from annotation.queries.access import projects_of, role_of
+
+View = Callable[..., HttpResponseBase]
+
+ANY_MEMBER = tuple(Role)
+REVIEWERS = (Role.OWNER, Role.REVIEWER)
+OWNERS = (Role.OWNER,)
+
+
+def project_view(roles: tuple[Role, ...]) -> Callable[[View], View]:
+    """Turns `view(request, project, ...)` into one that takes a slug. To others the project does not exist."""
+
+    def decorate(view: View) -> View:
+        @login_required
+        @wraps(view)
+        def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            project = get_object_or_404(projects_of(request.user), slug=slug)
+            if role_of(request.user, project) not in roles:
+                raise PermissionDenied("Your role in this project does not allow this.")
+            return view(request, project, **arguments)
+
+        return checked
+
+    return decorate
+
+
+def project_page(request: HttpRequest, project: Project, template: str, **context: Any) -> HttpResponse:
+    """Renders a template that extends project.html, or a part of one."""
+    role = role_of(request.user, project)
+    tab = request.path.removeprefix(project.get_absolute_url()).lstrip("/").partition("/")[0]
+    frame = {"project": project, "tab": tab, "is_owner": role in OWNERS, "may_review": role in REVIEWERS}
+    return render(request, template, frame | context)

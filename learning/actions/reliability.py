@@ -1,0 +1,106 @@
+"""Learns whom to trust from all of a project's answers, and reports what the dataset is worth."""
+
+from annotation import records
+from annotation.actions.settling import settle_project
+from annotation.consensus import NEWCOMER
+from annotation.database import locked, snapshot, update_rows, writing
+from annotation.models import Project
+from annotation.queries.progress import progress
+from annotation.queries.tallies import Tallies, read_tallies, with_mentions
+from annotation.records import NIL, Outcome
+from learning.crowd.accuracy import Audit, audit, estimate_accuracy
+from learning.crowd.agreement import agreement
+from learning.crowd.decl import fit_crowd_features
+from learning.crowd.fit import Fit, fit
+from learning.models import Report
+
+ALPHA_DIMENSIONS = 16  # α hardly depends on the length of the crowd features
+REPORT_GROWTH = 1.03  # the answers grow by this factor from one kept report to the next
+
+
+def update_reliability(project: Project) -> None:
+    learnt: list[tuple[Tallies, Fit]] = []
+    settle_project(project, lambda project: learnt.append(_refit(project)))
+    for tallies, result in learnt:
+        _report(project, tallies, result)
+
+
+def _refit(project: Project) -> tuple[Tallies, Fit]:
+    with snapshot():
+        before = {worker.pk: worker.standing for worker in project.workers.all()}
+        tallies = _answered(project)
+    result = fit([[tally.item for tally in group] for group in tallies.groups], project.crowd)
+    tallies.standings = result.standings
+    mentions = [records.Mention(0, 0, gold=t.mention.label, answers=t.answers) for t in tallies if t.answers]
+    alpha = fit_crowd_features(mentions, ALPHA_DIMENSIONS, seed=project.seed).alpha if mentions else {}
+
+    project.crowd, project.crowd_parameters = result.crowd, result.crowd.to_json()
+    with writing():
+        workers = [w for w in locked(project.workers.order_by("id")) if w.pk in before]
+        for worker in workers:
+            since = worker.standing - before[worker.pk]  # answers that came during the fit
+            worker.standing = result.standings.get(
+                worker.pk, before[worker.pk] if worker.stopped else NEWCOMER
+            )
+            worker.standing += since
+            worker.alpha = alpha.get(worker.pk)
+        update_rows(workers, ["stored_standing", "alpha"])
+        project.save(update_fields=["crowd_parameters"])
+    return tallies, result
+
+
+def _answered(project: Project) -> Tallies:
+    """The groups that have an answer."""
+    groups = []
+    for _, mentions in with_mentions(project.documents.only("id")):
+        tallies = read_tallies(mentions, with_checks=True)
+        groups += [group for group in tallies.groups if any(tally.answers for tally in group)]
+    return Tallies(groups, {})
+
+
+def _report(project: Project, tallies: Tallies, result: Fit) -> None:
+    confidences = list(project.mentions.filter(gold=None).values_list("confidence", flat=True))
+    accuracy = estimate_accuracy(confidences, _audits(project, tallies), _reviews(project))
+    if accuracy is None:
+        return
+    agreed = agreement(_labels(tally.answers) for tally in tallies)
+    now = progress(project)
+    latest, previous, *_ = [*project.reports.order_by("-id")[:2], None, None]
+    replaces = latest and (
+        latest.answers == now.answers or (previous and latest.answers < REPORT_GROWTH * previous.answers)
+    )
+    with writing():
+        Report(
+            pk=latest.pk if latest and replaces else None,
+            project=project,
+            answers=now.answers,
+            settled=now.settled,
+            accuracy=accuracy.estimate,
+            low=accuracy.low,
+            high=accuracy.high,
+            basis=accuracy.basis,
+            raw_agreement=agreed.raw,
+            krippendorff_alpha=agreed.alpha,
+            agreement_note=agreed.reason,
+            sway=result.sway,
+            blind_sway=result.blind_sway,
+        ).save()
+
+
+def _labels(answers: list[records.Answer]) -> list[str]:
+    return [a.entity or NIL for a in answers if a.outcome not in (Outcome.UNSURE, Outcome.BAD_SPAN)]
+
+
+def _audits(project: Project, tallies: Tallies) -> list[Audit]:
+    return [
+        audit(
+            project.crowd, [member.item for member in group], position, tally.before_audit, tallies.standings
+        )
+        for group in tallies.groups
+        for position, tally in enumerate(group)
+        if tally.before_audit is not None and tally.mention.label is None
+    ]
+
+
+def _reviews(project: Project) -> list[Audit]:
+    return [Audit(*row) for row in project.spot_checks.values_list("claimed", "upheld")]

@@ -1,0 +1,110 @@
+"""One turn of the loop: reliability, then the models, then their suggestions into the tasks."""
+
+import shutil
+
+from django.db.models import Max
+from django.utils import timezone
+
+from annotation.database import snapshot, writing
+from annotation.errors import InputError
+from annotation.jobs import run_now
+from annotation.models import Job, Project
+from annotation.queries.knowledge import name_index
+from annotation.queries.progress import credited_answers
+from annotation.records import Progress, part_of
+from learning.actions.suggesting import go_live, store_suggestions
+from learning.models import Run
+from learning.queries import knowledge_base, labelled_corpus, linker_settings, training_settings
+
+KEPT_RUNS = 5  # that can be rolled back to
+# With less growth of the labels than this, a new run would only reshuffle near-ties, and reopen them.
+LEAST_GROWTH = 0.01
+
+
+def train(project: Project, progress: Progress) -> str:
+    name_index(project)  # says so if there is no KB
+    _fail(project, "Its process ended before the run did.")
+    progress("Weighing the answers", 0)
+    run_now(project, Job.Kind.SETTLE)
+    project.refresh_from_db()
+    live, run = live_run(project), planned_run(project)
+    if live and run.same_inputs(live) and abs(run.labels - live.labels) <= LEAST_GROWTH * live.labels:
+        return f"Run {live.number} stays live: there is too little new to learn from."
+
+    with writing():
+        run.save()
+    try:
+        _fit(run, live, part_of(progress, 0.05, 0.9))
+    except BaseException as error:
+        _fail(project, str(error) if isinstance(error, InputError | OSError) else "It ended unexpectedly.")
+        raise
+    winner = live if live and run.state == Run.State.REJECTED else run
+    if winner is run or run.content_version != winner.content_version:
+        go_live(winner, part_of(progress, 0.9, 1))
+    _prune(project, winner)
+    return f"Run {run.number} is {'live' if winner is run else 'not used'}. {run.reason}"
+
+
+def live_run(project: Project) -> Run | None:
+    return project.runs.filter(number=project.run or 0).first()
+
+
+def planned_run(project: Project) -> Run:
+    """The run that would be made now, unsaved."""
+    return Run(
+        project=project,
+        number=project.runs.aggregate(last=Max("number", default=0))["last"] + 1,
+        settings=training_settings(project),
+        content_version=project.content_version,
+        answers=credited_answers(project),
+        decisions=project.mentions.filter(source="review").count(),
+    )
+
+
+def _fit(run: Run, live: Run | None, progress: Progress) -> None:
+    from learning.linking import linker  # torch
+
+    progress("Reading the project", 0)
+    with snapshot():
+        project = Project.objects.get(pk=run.project_id)
+        kb, index = knowledge_base(project), name_index(project)
+        documents, ids = labelled_corpus(project, kb)
+    shutil.rmtree(run.folder, ignore_errors=True)
+    run.folder.mkdir(parents=True)
+    previous = live.folder if live else None
+    trained = linker.train(
+        kb, index, documents, linker_settings(run.settings), run.folder, previous, progress
+    )
+
+    run.has_weights = trained.accepted or live is None
+    if run.has_weights:
+        store_suggestions(run, ids, trained.suggestions)
+    run.state = Run.State.ACCEPTED if run.has_weights else Run.State.REJECTED
+    run.reason, run.finished = trained.reason, timezone.now()
+    run.metrics = {"entities": len(kb), "documents": len(documents), **trained.metrics}
+    with writing():
+        run.save()
+
+
+def _fail(project: Project, reason: str) -> None:
+    with writing():
+        unfinished = project.runs.filter(state=Run.State.TRAINING)
+        unfinished.update(state=Run.State.FAILED, reason=reason, finished=timezone.now())
+
+
+def _prune(project: Project, live: Run) -> None:
+    latest = project.runs.filter(has_weights=True).order_by("-number").values_list("number", flat=True)
+    kept = {live.number, *latest[:KEPT_RUNS]}
+    with writing():
+        project.runs.exclude(number__in=kept).update(has_weights=False)
+    for folder in set(project.folder.glob("run-*")) - {Run(project=project, number=n).folder for n in kept}:
+        shutil.rmtree(folder)
+
+
+def roll_back(project: Project, number: int, progress: Progress) -> str:
+    run = project.runs.filter(number=number, has_weights=True).first()
+    if run is None:
+        kept = project.runs.filter(has_weights=True).order_by("number").values_list("number", flat=True)
+        raise InputError(f"Run {number} cannot go live. These can: {', '.join(map(str, kept)) or 'none'}.")
+    go_live(run, progress)
+    return f"Run {number} is live again."

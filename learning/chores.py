@@ -1,0 +1,42 @@
+"""Starts a run when a project has enough that is new."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from annotation.jobs import enqueue
+from annotation.models import Job, Project
+from learning.actions.training import LEAST_GROWTH, planned_run
+from learning.models import Run
+
+GROWTH, LEAST_NEW_LABELS = 0.25, 10
+LULL = timedelta(seconds=30)  # after which fewer new answers are worth a run
+REST_AFTER_FAILURE = timedelta(minutes=30)
+
+
+def start_due_runs() -> None:
+    busy = Job.objects.filter(project=OuterRef("pk"), kind__in=["train", "load"], state__in=Job.UNFINISHED)
+    for project in Project.objects.filter(~Exists(busy), auto_train=True, simulates=None, kb__isnull=False):
+        if is_due(project):
+            enqueue(project, Job.Kind.TRAIN)
+
+
+def is_due(project: Project) -> bool:
+    run, last = planned_run(project), project.runs.order_by("-number").first()
+    job = project.jobs.filter(kind=Job.Kind.TRAIN).order_by("-id").first()
+    gave_up = (
+        job
+        and job.state != Job.State.DONE
+        and job.finished
+        and timezone.now() - job.finished < REST_AFTER_FAILURE
+    )
+    if gave_up and (last is None or run.same_inputs(last)):
+        return False
+    if last is None or not run.same_inputs(last) or last.state == Run.State.FAILED:
+        return project.mentions.exists()
+    new = run.labels - last.labels
+    if new >= max(LEAST_NEW_LABELS, GROWTH * last.labels):
+        return True
+    answered = project.answers.order_by("-id").values_list("created", flat=True).first()
+    return new > LEAST_GROWTH * last.labels and (answered is None or timezone.now() - answered > LULL)

@@ -1,0 +1,1 @@
+"""Pages. Each module has its own `urlpatterns`."""

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+
+from annotation.actions.accounts import OPERATOR, account, sign_in_path
+from annotation.errors import InputError
+from annotation.job_worker import THREADS
+from annotation.management import base
+from crowdlink import server
+
+
+class Command(base.Command):
+    help = "Serve the pages, the API and the sockets, and run background jobs."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, host: str, port: int, **options: Any) -> None:
+        try:
+            listener = server.listen(host, port)
+        except (OSError, OverflowError) as error:
+            raise InputError(f"Cannot listen on {host}, port {port}: {error}. Try another --port.") from None
+        (settings.DATA / base.ADDRESS_FILE).write_text(server.local_url(listener))
+        links = self.links()
+        self.stdout.write(f"Crowdlink is at {base.absolute_url('/')}, with its data in {settings.DATA}")
+        for label, path in links.items():
+            self.stdout.write(f"  {label}: {base.absolute_url(path)}")
+        self.stdout.flush()
+        with suppress(KeyboardInterrupt):
+            server.serve(listener, list(THREADS))
+
+    def links(self) -> dict[str, str]:
+        """Once the operator has a password, no way in is written to what may be a log."""
+        operator = account(OPERATOR)
+        return {} if operator.has_usable_password() else {"Sign in (works once)": sign_in_path(operator)}

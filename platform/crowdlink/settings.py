@@ -1,0 +1,136 @@
+"""Django's settings. An operator changes them through the environment: see docs/installation.md."""
+
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+env = environ.Env()
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package, a checkout at its root.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parents[1]
+DATA = Path(env("CROWDLINK_DATA", default="") or "data").expanduser().resolve()
+CACHE = Path(env("CROWDLINK_CACHE", default="") or user_cache_path("crowdlink")).expanduser()
+PUBLIC_URL = env("CROWDLINK_URL", default="").rstrip("/")
+
+
+def stored_secret_key() -> str:
+    path = DATA / "secret-key"
+    with FileLock(DATA / "secret-key.lock"):
+        if not path.exists():
+            path.touch(0o600)
+        if not path.read_text():
+            path.write_text(secrets.token_urlsafe(50))
+        return path.read_text()
+
+
+DATA.mkdir(mode=0o700, parents=True, exist_ok=True)
+SECRET_KEY = env("CROWDLINK_SECRET_KEY", default="") or stored_secret_key()
+DEBUG = False
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+
+INSTALLED_APPS = [
+    "crowdlink",
+    "learning",
+    "annotation",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "crowdlink.middleware.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "crowdlink.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # no collectstatic step
+MEDIA_ROOT = DATA / "files"
+
+if env("DATABASE_URL", default=""):
+    database = env.db("DATABASE_URL")
+else:
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA / "crowdlink.sqlite3"}
+if database["ENGINE"].endswith("sqlite3"):
+    database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        # FULL: an answer is on the disk before it is acknowledged.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
+    }
+DATABASES = {"default": {**database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "projects"
+LOGOUT_REDIRECT_URL = "sign-in"
+PASSWORD_RESET_TIMEOUT = 24 * 60 * 60  # the life of a one-time sign-in link
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+REST_FRAMEWORK = {
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["annotation.api.parsing.SmallJsonParser"],
+    "EXCEPTION_HANDLER": "annotation.api.errors.error_response",
+    "NUM_PROXIES": 0,  # uvicorn has already put a trusted proxy's client into REMOTE_ADDR
+    "UNAUTHENTICATED_USER": None,
+}
+
+# Each web process relays changes from the database to its own sockets (annotation/relay.py).
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+# Here `learning` is plugged into `annotation`, which never imports it.
+JOB_HANDLERS = {
+    "load": "learning.jobs.load",
+    "settle": "learning.jobs.settle",
+    "train": "learning.jobs.train",
+    "simulate": "learning.jobs.simulate",
+    "export": "annotation.actions.exporting.run_export",
+}
+CHORES = ["annotation.chores.tend_projects", "learning.chores.start_due_runs"]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}
