@@ -19,6 +19,7 @@ from django.utils.module_loading import import_string
 from huey import SqliteHuey
 from huey.api import TaskWrapper
 
+from annotation.actions.changes import note_change
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.models import Job, Project
@@ -49,7 +50,7 @@ def wake(queue: str) -> TaskWrapper:
 def enqueue(project: Project, kind: Job.Kind, **arguments: Any) -> Job:
     with writing():
         job = project.jobs.create(kind=kind, arguments=arguments)
-        _show_change(job)
+        note_change(job.project)
     transaction.on_commit(lambda: wake(job.queue)(job.pk))
     return job
 
@@ -93,7 +94,7 @@ def cancel(job: Job) -> None:
         rows = Job.objects.filter(pk=job.pk)
         rows.filter(state=Job.State.QUEUED).update(state=Job.State.CANCELLED, finished=timezone.now())
         rows.filter(state=Job.State.RUNNING).update(cancelling=True)
-        _show_change(job)
+        note_change(job.project)
 
 
 def recover_jobs() -> None:
@@ -107,7 +108,7 @@ def recover_jobs() -> None:
                 row.update(state=Job.State.FAILED, message=message, finished=timezone.now())
             else:
                 row.update(state=Job.State.QUEUED)
-            _show_change(job)
+            note_change(job.project)
 
 
 def _claim(job_id: int) -> Job | None:
@@ -143,15 +144,11 @@ def _execute(job: Job, watcher: Progress) -> str:
                 _claimed(job).delete()  # routine, and far too frequent to list
             else:
                 _claimed(job).update(state=state, message=message, finished=timezone.now())
-            _show_change(job)
+            note_change(job.project)
 
 
 def _claimed(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempt=job.attempt)
-
-
-def _show_change(job: Job) -> None:
-    Project.objects.filter(pk=job.project_id).update(revision=F("revision") + 1)
 
 
 class _Pulse(threading.Thread):
@@ -189,7 +186,7 @@ class _Pulse(threading.Thread):
                 claimed = _claimed(self._job).filter(cancelling=False)
                 self._cancelled = not claimed.update(heartbeat=timezone.now(), step=step[:200], progress=done)
                 if news:
-                    _show_change(self._job)
+                    note_change(self._job.project)
         except DatabaseError:
             logger.exception("Job %s missed a heartbeat", self._job.pk)
             connection.close()

@@ -81,3 +81,17 @@ class SpotCheck(models.Model):
     mention = models.OneToOneField(Mention, models.CASCADE, related_name="+")
     claimed = models.FloatField()  # the confidence until then
     upheld = models.BooleanField()  # the reviewer chose the same entity
+
+
+class Forecast(models.Model):
+    """What simulated workers needed on a sample of a project, under the settings that it had then."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="forecasts")
+    simulation = models.OneToOneField(Project, models.CASCADE, related_name="+")  # the copy they worked on
+    created = models.DateTimeField(auto_now_add=True)
+    sample = models.IntegerField()  # mentions
+    answers_per_mention = models.FloatField()
+    accuracy = models.FloatField()
+    # [answers per mention, accuracy] as the study went on, and for majority votes of 1, 3, 5 and 7.
+    curve = models.JSONField()
+    majority = models.JSONField()

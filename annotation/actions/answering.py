@@ -6,8 +6,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from annotation import quality, records
+from annotation.actions.changes import note_new_evidence
 from annotation.actions.leasing import has_room, held_tasks
-from annotation.actions.settling import lock_group, note_new_evidence, save_group
+from annotation.actions.settling import lock_group, save_group
 from annotation.consensus import Standing, judge
 from annotation.errors import InputError, NotFound
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker

@@ -7,9 +7,10 @@ from typing import BinaryIO, Literal, TypeVar
 from django.db.models import F
 
 from annotation.actions import uploads
+from annotation.actions.changes import note_new_evidence
 from annotation.actions.documents import Detector, DocumentStage, discard_staged_documents
 from annotation.actions.knowledge import discard_unused_kbs, refresh_candidates, stage_kb
-from annotation.actions.settling import note_new_evidence, plan_project
+from annotation.actions.settling import plan_project
 from annotation.actions.uploads import Upload
 from annotation.database import writing
 from annotation.errors import InputError

@@ -1,6 +1,7 @@
 """A reviewer's decisions."""
 
-from annotation.actions.settling import lock_group, note_new_evidence, save_group
+from annotation.actions.changes import note_new_evidence
+from annotation.actions.settling import lock_group, save_group
 from annotation.database import update_rows, writing
 from annotation.errors import InputError
 from annotation.models import Entity, Mention, Project

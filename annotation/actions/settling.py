@@ -71,13 +71,6 @@ def _objection(project: Project, tallies: Tallies, tally: Tally, consensus: Cons
     return ""
 
 
-def note_new_evidence(project: Project) -> None:
-    """Have the `settle` job look at everything again."""
-    Project.objects.filter(pk=project.pk).update(
-        evidence_version=F("evidence_version") + 1, revision=F("revision") + 1
-    )
-
-
 def settle_project(project: Project, refit: Callable[[Project], None]) -> None:
     """Bring every mention up to date. `refit` first stores what can be learnt about the workers."""
     if project.settled_rules != project.rules_version:

@@ -2,10 +2,8 @@
 
 import secrets
 
-from django.db.models import F
-
+from annotation.actions.changes import note_change, note_new_evidence
 from annotation.actions.leasing import held_tasks, lock_worker, take_back
-from annotation.actions.settling import note_new_evidence
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.models import Project, Task, Worker
@@ -19,7 +17,7 @@ def join(project: Project, *, consent: bool = False) -> tuple[Worker, str]:
     token = secrets.token_urlsafe(32)
     with writing():
         worker = project.workers.create(token_digest=token_digest(token), consented_to=project.consent)
-        Project.objects.filter(pk=project.pk).update(revision=F("revision") + 1)
+        note_change(project)
     return worker, token
 
 

@@ -20,7 +20,7 @@ OWNERS = (Role.OWNER,)
 
 
 def project_view(roles: tuple[Role, ...]) -> Callable[[View], View]:
-    """Turns `view(request, project, ...)` into one that takes a slug. To others the project does not exist."""
+    """Turns `view(request, project, ...)` into one that takes a slug. Strangers get a 404."""
 
     def decorate(view: View) -> View:
         @login_required

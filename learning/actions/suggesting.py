@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from annotation.actions.settling import note_new_evidence
+from annotation.actions.changes import note_new_evidence
 from annotation.database import batched, update_rows, writing
 from annotation.jobs import run_now
 from annotation.models import Job, Mention, Project

@@ -33,7 +33,7 @@ class Command(ProjectCommand):
             "--labels",
             choices=["gold", "spans"],
             default="gold",
-            help="what the documents' labels count as: trusted (default), or only as spans for workers to link",
+            help="what the documents' labels count as: trusted (default), or only spans for workers",
         )
 
     def handle(self, project: str, kb: Path | None, documents: list[Path], **options: Any) -> str:

@@ -14,8 +14,8 @@ LABELLED = 5  # documents that keep their labels, for the qualification and the 
 SETTINGS = {
     "title": "Demo: names with many meanings",
     "guidelines": "Pick what the highlighted name stands for in this text. A city's name may stand for its "
-    "football club, and an animal's for a car maker.\n\nIf no candidate fits, search for the right one. If it "
-    "is not there either, say that it is not in the knowledge base.\n\nThe texts were written by a language "
+    "football club, and an animal's for a car maker.\n\nIf no candidate fits, search for the right one. "
+    "If it is not there either, say that it is not in the knowledge base.\n\nThe texts were written by a language "
     "model, and the answers that the first tasks are compared with are model-labelled.",
 }
 
