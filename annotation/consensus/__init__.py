@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from annotation.consensus.belief import Belief, to_consensus, unanswered
-from annotation.consensus.kinds import KNOWS, NEWCOMER, Crowd, Floats, Reliability, Standing, reliability
-from annotation.consensus.table import Item, Table, Votes
+from annotation.consensus.batch import answerers, believe, weigh_all
+from annotation.consensus.kinds import KNOWS, NEWCOMER, Crowd, Reliability, Standing, reliability
+from annotation.consensus.table import Item, Table
 from annotation.records import Answer, Consensus, Outcome
 
 __all__ = [
@@ -22,27 +22,14 @@ __all__ = [
     "weigh",
 ]
 
-BAD_SPAN_PRIOR = 0.03
+BAD_SPAN_SHARES = (0.01, 0.5)  # the least and the most that are expected of a project's spans
 NOTICES_BAD_SPAN = 0.7  # the chance that a worker who knows says so, and does not just reject the candidates
 FALSE_ALARM = 0.02  # the chance that a worker who does not know blames the span
 
 
-def _kinds(crowd: Crowd, answers: Sequence[Answer], standings: Mapping[int, Standing]) -> Floats:
-    return crowd.kind_chances(np.array([standings.get(answer.worker, NEWCOMER) for answer in answers]))
-
-
-def _believe(crowd: Crowd, table: Table, standings: Mapping[int, Standing]) -> Belief:
-    votes = Votes(table)
-    return Belief(crowd, table, votes, _kinds(crowd, votes.answers, standings))
-
-
 def weigh(crowd: Crowd, group: Sequence[Item], standings: Mapping[int, Standing]) -> list[Consensus]:
     """The consensus of each item of a group. A worker without a standing is a newcomer."""
-    table = Table([group])
-    if not any(item.answers for item in group):
-        return unanswered(crowd, table)
-    belief = _believe(crowd, table, standings)
-    return to_consensus(table, belief.posterior, belief.evidence)
+    return weigh_all(crowd, [group], standings)
 
 
 def judge(
@@ -52,17 +39,18 @@ def judge(
     items = list(group)
     items[position] = replace(items[position], answers=[answer, *items[position].answers])
     earlier = sum(len(item.answers) for item in items[:position])
-    return _believe(crowd, Table([items]), standings).judgements()[earlier]
+    return believe(crowd, Table([items]), standings).judgements()[earlier]
 
 
 def bad_span_probability(crowd: Crowd, item: Item, standings: Mapping[int, Standing]) -> float:
     """The probability that the item's span is no proper mention."""
+    prior = float(np.clip(crowd.flags / NOTICES_BAD_SPAN, *BAD_SPAN_SHARES))
     if not item.answers:
-        return BAD_SPAN_PRIOR
-    knows = _kinds(crowd, item.answers, standings) @ (np.array(crowd.difficulties) @ KNOWS)
+        return prior
+    knows = answerers(crowd, item.answers, standings) @ (np.array(crowd.difficulties) @ KNOWS)
     if_sound = (1 - knows) * FALSE_ALARM
     if_bad = if_sound + knows * NOTICES_BAD_SPAN
     flagged = np.array([answer.outcome == Outcome.BAD_SPAN for answer in item.answers])
     log_ratio = np.log(np.where(flagged, if_bad / if_sound, (1 - if_bad) / (1 - if_sound))).sum()
-    log_odds = np.log(BAD_SPAN_PRIOR / (1 - BAD_SPAN_PRIOR)) + log_ratio
+    log_odds = np.log(prior / (1 - prior)) + log_ratio
     return float(np.exp(-np.logaddexp(0, -log_odds)))

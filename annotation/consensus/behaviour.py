@@ -19,7 +19,7 @@ def knowing(crowd: Crowd, votes: Votes) -> Floats:
     chance = votes.cells.spread(gave_up) * (1 - votes.shown)
     chance[votes.chosen] = votes.picked + votes.searched * crowd.finds
     chance[votes.nil] = votes.none * (1 - crowd.confirms) + votes.not_in_kb * crowd.confirms
-    return chance
+    return (1 - crowd.flags) * chance + votes.cells.spread(crowd.flags * votes.bad_span)
 
 
 def mistaken(crowd: Crowd, votes: Votes) -> Floats:
@@ -36,7 +36,8 @@ def mistaken(crowd: Crowd, votes: Votes) -> Floats:
     sway[votes.mark[votes.marked > 0]] = 0
     wrong = unswayed + sway * (cells.spread(votes.took_mark) - unswayed)
     wrong[votes.chosen] *= 1 - votes.picked - votes.searched
-    return (1 - crowd.unsure) * wrong + cells.spread(crowd.unsure * votes.skipped)
+    abstains = crowd.flags * votes.bad_span + (1 - crowd.flags) * crowd.unsure * votes.unsure
+    return (1 - crowd.flags) * (1 - crowd.unsure) * wrong + cells.spread(abstains)
 
 
 def guessing(crowd: Crowd, votes: Votes) -> Floats:
@@ -50,5 +51,5 @@ def guessing(crowd: Crowd, votes: Votes) -> Floats:
     chance[Habit.COPIES] = np.where(votes.marked, votes.took_mark, random)
     chance[Habit.REJECTS] = rejection
     chance[Habit.LINKS] = votes.likely_pick + no_candidates
-    chance[Habit.SKIPS] = votes.skipped
+    chance[Habit.SKIPS] = (votes.unsure + votes.bad_span) / 2
     return chance

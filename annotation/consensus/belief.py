@@ -9,7 +9,7 @@ from annotation.consensus.kinds import FOLLOWS, KINDS, KNOWS, Crowd, Floats, Hab
 from annotation.consensus.table import NIL_PLACE, UNLISTED_PLACE, Table, Votes, sum_by
 from annotation.records import Consensus
 
-TINY = 1e-100  # keeps a quotient finite where hundreds of answers rule an option out
+TINY = 1e-30  # keeps a quotient finite where hundreds of answers rule an option out
 
 
 def recalibrated(crowd: Crowd, table: Table) -> Floats:
@@ -62,12 +62,16 @@ class Belief:
     def __init__(self, crowd: Crowd, table: Table, votes: Votes, kinds: Floats) -> None:
         self.crowd, self.table, self.votes = crowd, table, votes
         # (difficulties, answers) and (difficulties, habits, answers)
-        self._knows, self._follows = KNOWS @ kinds.T, FOLLOWS @ kinds.T
+        self.knows, self._follows = KNOWS @ kinds.T, FOLLOWS @ kinds.T
         self._parts = knowing(crowd, votes), mistaken(crowd, votes), guessing(crowd, votes)
         self._likelihood = self._answer_chances(*self._parts)
 
+        # (answers,) One who says the same of a name several times in a document may have decided just once.
+        self.weight = 1 / (1 + crowd.persists * votes.repeats)
+
         options = table.options
-        logs = np.array([sum_by(votes.option, row, options.size) for row in np.log(self._likelihood)])
+        weighted = np.log(self._likelihood) * votes.cells.spread(self.weight)
+        logs = np.array([sum_by(votes.option, row, options.size) for row in weighted])
         scaled = np.exp(logs - options.spread(options.max(logs.max(axis=0)))) + TINY
         self._by_difficulty = scaled * np.array(crowd.difficulties)[:, None]
         # (options,) The likelihood of the item's own answers, up to a factor for each item.
@@ -80,7 +84,7 @@ class Belief:
         """(difficulties, cells)"""
         spread = self.votes.cells.spread
         chances = spread((self._follows * guessed).sum(axis=1))
-        chances += spread(self._knows) * known
+        chances += spread(self.knows) * known
         chances += spread(self._follows[:, Habit.MISTAKEN]) * wrong
         return chances
 
@@ -91,7 +95,7 @@ class Belief:
 
     @cached_property
     def _without_answer(self) -> Floats:
-        """(difficulties, cells) `joint` as it would be had this answer not been given."""
+        """(difficulties, cells) `joint` as it would be without this answer and its repeats."""
         cells = self.votes.cells
         joint = self.joint.take(self.votes.option, axis=1) / self._likelihood
         return joint / cells.spread(cells.sum(joint.sum(axis=0)))
@@ -103,13 +107,14 @@ class Belief:
         by_habit = total(belief)[:, None, :] * guessed
         by_habit[:, Habit.MISTAKEN] = total(belief * wrong)
         by_habit = by_habit.reshape(-1, by_habit.shape[-1])
-        return np.log(total(belief * known).T @ KNOWS + by_habit.T @ FOLLOWS.reshape(-1, KINDS))
+        chances = total(belief * known).T @ KNOWS + by_habit.T @ FOLLOWS.reshape(-1, KINDS)
+        return np.log(chances) * self.weight[:, None]
 
     @cached_property
     def _weights(self) -> tuple[Floats, Floats, Floats]:
         belief, cells = self._without_answer, self.votes.cells
         return (
-            (belief * cells.spread(self._knows)).sum(axis=0),
+            (belief * cells.spread(self.knows)).sum(axis=0),
             (belief * cells.spread(self._follows[:, Habit.MISTAKEN])).sum(axis=0),
             (cells.sum(belief)[:, None, :] * self._follows).sum(axis=0),
         )

@@ -78,6 +78,7 @@ class Crowd:
     careful_habits: tuple[float, ...] = (0.5, 0.1, 0.05, 0.1, 0.08, 0.14, 0.03)
     difficulties: tuple[float, ...] = (0.2, 0.6, 0.2)
 
+    flags: float = 0.02  # a worker who tries says `bad_span`, which tells nothing about the entity
     # A worker who knows the truth and does not see it among the candidates...
     finds: float = 0.4  # searches for the entity and finds it
     overlooks: float = 0.1  # or, not having found it, says that it is not in the KB
@@ -91,9 +92,10 @@ class Crowd:
     claims: float = 0.35  # the share of wrong or idle rejections that say `not_in_kb`
 
     tie: float = 0.93  # a mention has the entity that its name has in its document
+    persists: float = 0.7  # a worker who gets a name wrong does so again in the same document
     # Recalibration of priors: slopes on the high, middle and low log-probabilities, then the biases of
     # NIL and of unlisted entities.
-    linker_curve: tuple[float, ...] = (0.9, 0.8, 0.7, 0.0, 0.0)
+    linker_curve: tuple[float, ...] = (0.9, 0.8, 0.55, 0.0, 0.0)
     candidate_curve: tuple[float, ...] = (0.8, 0.7, 0.6, 0.0, 0.0)
 
     @cached_property

@@ -5,7 +5,8 @@ of a group have the same options, and a *slot* is what those share. A *cell* pai
 of its item.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -148,13 +149,13 @@ class Table:
         return allowed
 
 
-OUTCOME_CODES = {
-    Outcome.ENTITY: 0,
-    Outcome.NONE: 1,
-    Outcome.NOT_IN_KB: 2,
-    Outcome.UNSURE: 3,
-    Outcome.BAD_SPAN: 3,
-}
+OUTCOME_CODES = {outcome: code for code, outcome in enumerate(Outcome)}
+
+
+def count_others(keys: Sequence[Hashable]) -> Floats:
+    """How many of the other keys equal each one."""
+    counts = Counter(keys)
+    return np.array([counts[key] for key in keys]) - 1.0
 
 
 class Votes:
@@ -180,9 +181,14 @@ class Votes:
         self.nil = cells.starts + NIL_PLACE
         self.shown = np.zeros(cells.size)
         self.shown[shown_cells] = 1
+        self.group = table.groups.spread(np.arange(len(table.groups.lengths)))[self.item].tolist()
+        # (answers,) How many more times the worker made the same choice in the same group.
+        self.repeats = count_others(
+            [(group, a.worker, a.entity) for group, a in zip(self.group, self.answers, strict=True)]
+        )
 
         # (answers,) 1 or 0
-        named, self.none, self.not_in_kb, self.skipped = np.eye(4)[:, outcome]
+        named, self.none, self.not_in_kb, self.unsure, self.bad_span = np.eye(len(Outcome))[:, outcome]
         self.picked = named * self.shown[self.chosen]
         self.searched = named - self.picked
         self.marked = (self.mark != NOWHERE).astype(float)

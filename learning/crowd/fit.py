@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from annotation.consensus import Crowd, Item, Standing
-from annotation.consensus.belief import Belief, to_consensus, unanswered
+from annotation.consensus.batch import weigh_all
+from annotation.consensus.belief import Belief, to_consensus
 from annotation.consensus.kinds import KINDS, Floats, Indexes
 from annotation.consensus.table import Table, Votes
 from annotation.records import Consensus
@@ -16,7 +17,7 @@ from learning.crowd.population import improve
 
 WARM_UP_ROUNDS = 2  # the workers are sized up before the crowd is learnt from them
 MOST_ROUNDS = 30
-SETTLED = 5e-4  # a round that moves the mean confidence of the items by less is the last
+SETTLED = 5e-4  # a round that moves the confidences by less, on average, is the last
 LEAST_WRONG_ANSWERS = 10  # under this many, sway is not reported
 
 
@@ -37,7 +38,7 @@ def fit(groups: Sequence[Sequence[Item]], start: Crowd | None = None) -> Fit:
     active = [group for group, has in zip(groups, answered, strict=True) if has]
     idle = [group for group, has in zip(groups, answered, strict=True) if not has]
     result = _fit_answered(active, start or Crowd()) if active else Fit(start or Crowd(), {}, [])
-    rest = _by_group(idle, unanswered(result.crowd, Table(idle))) if idle else []
+    rest = _by_group(idle, weigh_all(result.crowd, idle, {}))
     sources = {True: iter(result.consensus), False: iter(rest)}
     result.consensus = [next(sources[has]) for has in answered]
     return result
@@ -61,7 +62,7 @@ def _fit_answered(groups: Sequence[Sequence[Item]], crowd: Crowd) -> Fit:
         standings = by_worker @ judgements
         others = standings[worker] - judgements
         before, confidence = confidence, table.options.max(belief.posterior)
-        if number > WARM_UP_ROUNDS + 1 and abs((confidence - before).mean()) < SETTLED:
+        if number > WARM_UP_ROUNDS + 1 and np.abs(confidence - before).mean() < SETTLED:
             break
         if number > WARM_UP_ROUNDS:
             crowd = improve(belief, standings)

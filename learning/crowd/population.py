@@ -8,16 +8,28 @@ from scipy.special import expit, logit
 
 from annotation.consensus.belief import Belief, Siblings
 from annotation.consensus.kinds import SKILLS, Crowd, Floats, Habit
+from annotation.consensus.table import count_others
 
 COLD = Crowd()
-RATES = ("finds", "overlooks", "confirms", "unsure", "sway", "strays", "rejects", "plausible", "claims")
+RATES = (
+    "flags",
+    "finds",
+    "overlooks",
+    "confirms",
+    "unsure",
+    "sway",
+    "strays",
+    "rejects",
+    "plausible",
+    "claims",
+)
 
 # How far from the cold start a parameter is expected to lie: log-odds, then slopes and biases.
 RATE_SPREAD = 1.0
 CURVE_SPREAD = np.array([0.3, 0.3, 0.3, 0.8, 0.8])
 LEAST_CURVE = np.array([0.05, 0.05, 0.05, -np.inf, -np.inf])  # a curve keeps rising
-# The cold start's shares weigh as much as this many workers or mentions.
-PRIOR_WORKERS, PRIOR_MENTIONS = 8, 100
+# The cold start's shares weigh as much as this many workers, mentions or mistakes.
+PRIOR_WORKERS, PRIOR_MENTIONS, PRIOR_MISTAKES = 8, 100, 5
 NUDGE = 1e-4  # of a log-odds, for finite differences
 
 
@@ -49,7 +61,7 @@ def _step_rates(crowd: Crowd, names: tuple[str, ...], scores: Floats) -> dict[st
 def _rates(belief: Belief) -> dict[str, Any]:
     crowd = belief.crowd
     nudged = np.array([belief.foreseen(_nudged(crowd, name)) for name in RATES])
-    return _step_rates(crowd, RATES, np.log(nudged / belief.foreseen(crowd)) / NUDGE)
+    return _step_rates(crowd, RATES, np.log(nudged / belief.foreseen(crowd)) * belief.weight / NUDGE)
 
 
 def _tie(belief: Belief) -> dict[str, Any]:
@@ -93,7 +105,19 @@ def _difficulties(belief: Belief) -> dict[str, Any]:
     return {"difficulties": _shares(counts, COLD.difficulties, PRIOR_MENTIONS)}
 
 
+def _persistence(belief: Belief) -> dict[str, Any]:
+    """Of a worker's other answers on a name that they got wrong, the share that make the same mistake."""
+    votes = belief.votes
+    again = count_others([(group, a.worker) for group, a in zip(votes.group, votes.answers, strict=True)])
+    wrong = votes.picked * (1 - belief.posterior[votes.option[votes.chosen]])
+    mistakes = (again > 0) * wrong * belief.knows.mean(axis=0)  # the careless have no mind to make up
+    repeated = mistakes @ (votes.repeats / np.maximum(again, 1))
+    return {
+        "persists": float(repeated + PRIOR_MISTAKES * COLD.persists) / float(mistakes.sum() + PRIOR_MISTAKES)
+    }
+
+
 def improve(belief: Belief, standings: Floats) -> Crowd:
     """A crowd that explains the answers better than `belief.crowd`."""
-    changes = _rates(belief) | _tie(belief) | _curves(belief) | _difficulties(belief)
+    changes = _rates(belief) | _tie(belief) | _curves(belief) | _difficulties(belief) | _persistence(belief)
     return replace(belief.crowd, **changes, **kind_shares(belief.crowd, standings))
