@@ -83,6 +83,7 @@ class _Reading:
         self.lower_case = {word[0] for word in words if word[0].islower() and not self.uncased}
 
     def is_name(self, run: list[Word], names: list[Name]) -> bool:
+        """Whether the words are meant as the names that they spell."""
         surface = self.text[run[0].start() : run[-1].end()]
         words = [word[0] for word in run]
         spellings = [spelling for name in names for spelling in name.spellings]
@@ -90,14 +91,15 @@ class _Reading:
             return False
         if surface.lower() == surface.upper():  # a script without case
             return True
-        if all(map(str.isupper, spellings)) and surface != surface.upper() and len(words) == 1:
+        if len(words) == 1 and all(map(str.isupper, spellings)) and not surface.isupper():  # "who", not WHO
             return False
-        if words[0].islower() and is_function_word(words[0]) and not self.uncased and not self.usage.terms:
-            return len(words) > 1 and surface in spellings
+        if words[0].islower() and is_function_word(words[0]) and not (self.uncased or self.usage.terms):
+            return len(words) > 1 and surface in spellings  # "de Gaulle", but not "in China"
         if any(map(self.has_telling_capital, run)):
             return surface.isupper() or not all(is_function_word(w) and self.is_everyday(w) for w in words)
         if all(map(is_function_word, words)):
             return False
+        # Where capitals tell nothing, a word that is not known in lower case is taken for a name.
         if (self.uncased or not surface.islower()) and not all(map(self.is_everyday, words)):
             return True
         return self._is_term(words, names)

@@ -11,7 +11,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from operator import itemgetter
 from pathlib import Path
 from typing import cast
@@ -22,17 +22,18 @@ from rapidfuzz import fuzz
 from tantivy import Occur, Query
 
 from annotation.records import Candidate, Entity
-from annotation.spelling import Usage, fold, words_of
+from annotation.spelling import Usage, fold, is_function_word, words_of
 
 NAMES_FILE = "names.jsonl"
 USAGE_FILE = "usage.json"
 WRITER_BYTES = 200_000_000
 USAGE_SAMPLE = 10_000
 
-QUERY_CHARACTERS = 300
+QUERY_CHARACTERS = 500
 QUERY_TRIGRAMS = 24
 EXACT_HITS = 200
 NEAR_HITS = 100
+MISTYPED_LETTERS = range(4, 16)  # longer names keep enough trigrams
 CACHED_SEARCHES = 5_000
 CACHED_WORDS = 20_000
 LONGEST_DETECTED_NAME = 24  # words
@@ -40,6 +41,8 @@ LONGEST_DETECTED_NAME = 24  # words
 # A name may also stand for an entity that the KB never saw under it: more so if the name is rare.
 UNSEEN_COUNT = 0.2
 MOST_EXACT_MASS = 0.98
+LEAST_COUNT = 0.01
+SAME_SPELLING_BONUS = 3  # uses with the mention's own capitals and accents count this many times more
 NEAR_BELOW_EXACT = 0.9
 STEM_LETTERS = 4
 
@@ -101,20 +104,18 @@ class NameIndex:
 
     def search(self, text: str, limit: int = 30) -> list[Candidate]:
         """Candidates for a mention: exact matches by count, then near ones. Priors sum to under 1."""
-        return [Candidate(id, prior) for id, prior in self._ranked(text[:QUERY_CHARACTERS], limit)]
+        return [Candidate(id, prior) for id, prior in self._ranked(_query(text), limit)]
 
     def complete(self, text: str, limit: int = 10) -> list[str]:
-        """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, then typos."""
-        words = words_of(text[:QUERY_CHARACTERS])
+        """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, else typos."""
+        typed = _query(text)
+        words = words_of(typed)
         if not words:
             return []
-        typed = text.strip()
         by_id = sorted(self._top(self._term("id", fold(typed)), limit), key=lambda name: name.id != typed)
         whole = sorted(self.named("".join(words)), key=lambda name: (-name.count, not name.is_title))
         ids = dict.fromkeys(name.id for name in [*by_id, *whole, *self._begun(words, limit)])
-        if len(ids) < limit:
-            ids |= dict.fromkeys(candidate.id for candidate in self.search(text, limit))
-        return list(ids)[:limit]
+        return list(ids)[:limit] or [candidate.id for candidate in self.search(text, limit)]
 
     def _named(self, letters: str) -> list[Name]:
         """The names whose folded words, run together, are these letters."""
@@ -132,7 +133,12 @@ class NameIndex:
             return []
         priors = _exact_priors(text, self.named("".join(words)))
         if len(priors) < limit:
-            priors |= _near_priors(words, self._near(words, max(limit, NEAR_HITS)), priors)
+            hits = self._near(words, max(limit, NEAR_HITS))
+            if not priors:
+                hits += self._mistyped("".join(words), limit)
+            if text.isupper():
+                hits += [(1.0, name) for name in self._top(self._term("initials", "".join(words)), limit)]
+            priors |= _near_priors(words, hits, priors)
         return sorted(priors.items(), key=itemgetter(1), reverse=True)[:limit]
 
     def _near(self, words: list[str], limit: int) -> list[tuple[float, Name]]:
@@ -142,6 +148,13 @@ class NameIndex:
         query = Query.boolean_query([(Occur.Should, self._term("trigrams", t)) for _, t in rarest])
         hits = self._searcher.search(query, limit, count=False).hits
         return [(score / hits[0][0], name) for (score, _), name in zip(hits, self._read(hits), strict=True)]
+
+    def _mistyped(self, letters: str, limit: int) -> list[tuple[float, Name]]:
+        """Names one slip away, scored as the best. `Vlea` has no trigram of `Vela`."""
+        if len(letters) not in MISTYPED_LETTERS:
+            return []
+        query = Query.fuzzy_term_query(self._schema, "letters", letters, distance=1)
+        return [(1.0, name) for name in self._top(query, limit)]
 
     def _begun(self, words: list[str], limit: int) -> list[Name]:
         """Names in which each typed word begins a word. Those that open with the typed text come first."""
@@ -165,15 +178,22 @@ class NameIndex:
         return list(map(NAME.decode, lines))
 
 
+def _query(text: str) -> str:
+    """The text cut to length, without the lone surrogates that half an emoji leaves."""
+    return text.strip()[:QUERY_CHARACTERS].encode(errors="ignore").decode()
+
+
 def _exact_priors(text: str, names: Sequence[Name]) -> dict[str, float]:
     """Shares by count. `C++` is not `C`, but `US` is `U.S.` if no name has the text's own punctuation."""
     folded = fold(text)
     exact = [name for name in names if folded in map(fold, name.spellings)] or names
     counts: defaultdict[str, float] = defaultdict(float)
-    for name in sorted(exact, key=lambda name: (not name.is_title, text not in name.spellings)):
-        counts[name.id] += max(name.count, UNSEEN_COUNT)
-    total = sum(counts.values()) / MOST_EXACT_MASS + UNSEEN_COUNT
-    return {id: count / total for id, count in counts.items()}
+    for name in sorted(exact, key=lambda name: (not name.is_title, -name.popularity)):
+        counts[name.id] += max(name.count + SAME_SPELLING_BONUS * name.spellings.get(text, 0), LEAST_COUNT)
+    uses = max(1, sum(name.count for name in exact))
+    mass = MOST_EXACT_MASS * uses / (uses + UNSEEN_COUNT)
+    total = sum(counts.values())
+    return {id: mass * count / total for id, count in counts.items()}
 
 
 def _near_priors(
@@ -213,7 +233,7 @@ def _odds(words: list[str], name: Name, score: float) -> float:
 
 def _new_index(folder: Path) -> tantivy.Index:
     schema = tantivy.SchemaBuilder()
-    for field in ("id", "letters", "openings"):
+    for field in ("id", "letters", "openings", "initials"):
         schema.add_text_field(field, tokenizer_name="raw", index_option="basic")
     schema.add_text_field("trigrams", tokenizer_name="trigrams", index_option="freq")
     schema.add_unsigned_field("offset", fast=True)
@@ -257,12 +277,19 @@ def _index_fields(name: Name, offset: int) -> str:
         "id": [fold(name.id)] if name.is_title else [],
         "letters": "".join(words),
         "openings": list(accumulate(words[: min(len(words), LONGEST_DETECTED_NAME) - 1])),
+        "initials": _initials(words),
         "trigrams": _padded(words),
         "offset": offset,
         # Often used and short names are the likeliest to be what someone has begun to type.
         "rank": name.count / len(name.words),
     }
     return msgspec.json.encode(fields).decode()
+
+
+def _initials(words: list[str]) -> list[str]:
+    """With and without the function words: `boj` and `bj` for Bank of Japan."""
+    forms = {"".join(word[0] for word in kept) for kept in (words, filterfalse(is_function_word, words))}
+    return [form for form in forms if len(form) > 1]
 
 
 def _padded(words: list[str]) -> str:

@@ -12,7 +12,9 @@ from annotation.formats.source import Source
 
 T = TypeVar("T")
 
-ESCAPED_NUL = re.compile(r"(?<!\\)(?:\\\\)*\\u0000")
+# Escapes that may stand for what a database cannot store: NUL, or half of a surrogate pair.
+SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+ESCAPE = re.compile(r"(?i)\\(?:ud[89ab]..\\ud[c-f]..|(u0000|ud[89a-f]..)|.)")
 
 
 def read_json_lines(stream: BinaryIO, name: str, type: type[T]) -> Iterator[tuple[int, T]]:
@@ -25,8 +27,10 @@ def read_json_lines(stream: BinaryIO, name: str, type: type[T]) -> Iterator[tupl
 
 def filled_lines(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(source.lines(), 1):
-        if "\\u0000" in line and ESCAPED_NUL.search(line):
-            raise InputError(f"{source.at(number)}: it holds a NUL character (\\u0000). Remove it.")
+        if "\\u" in line and SUSPECT.search(line) and (bad := max(ESCAPE.findall(line))):
+            raise InputError(
+                f"{source.at(number)}: \\{bad} is a NUL or a lone surrogate, which cannot be stored."
+            )
         # Files that were joined end to end have a byte-order mark at each joint.
         if line := line.lstrip("\ufeff").strip():
             yield number, line
@@ -36,6 +40,10 @@ def decode(json: str | msgspec.Raw, decoder: "msgspec.json.Decoder[T]", where: s
     try:
         return decoder.decode(json)
     except msgspec.ValidationError as error:
+        if str(error).endswith("got `array`"):
+            raise InputError(
+                f"{where}: this is a JSON array. Put each object on a line of its own."
+            ) from None
         raise InputError(f"{where}: {str(error).replace('`$.', '`')}.") from None
     except msgspec.DecodeError as error:
         raise InputError(f"{where}: {error}. Each line must be one whole JSON object.") from None

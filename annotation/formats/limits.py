@@ -3,6 +3,9 @@
 from annotation.errors import InputError
 
 UNPACKED_BYTES = 8 * 2**30
+# A small file may not unpack beyond this many times its size, once past the allowance.
+UNPACKED_RATIO = 500
+UNPACKED_ALLOWANCE = 64 * 2**20
 LINE_CHARACTERS = 32_000_000
 DOCUMENT_CHARACTERS = 2_000_000
 MENTIONS_PER_DOCUMENT = 100_000

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import PureWindowsPath
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from annotation.formats import limits
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 2**16
+CHUNKS_SEARCHED = 2**10
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 # Too easily confused to be read on a guess. They compete so that they do not pass for Windows-1252.
 LOOKALIKES = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030", "mac-roman"]
@@ -54,13 +56,15 @@ class Source:
             raise InputError(f"{self.name}: the text is damaged after line {number}.") from None
 
     def _encoding(self) -> str:
-        """Judged by the first stretch that is not plain ASCII, however late in the file it comes."""
-        chunks = iter(partial(self.open().read, CHUNK_BYTES), b"")
+        """Judged by the first stretch that is not plain ASCII."""
+        chunks = islice(iter(partial(self.open().read, CHUNK_BYTES), b""), CHUNKS_SEARCHED)
         sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
         found = chardet.detect(sample, include_encodings=ENCODINGS + LOOKALIKES, compat_names=False)
         encoding = found["encoding"] or "utf-8"
-        if encoding not in LOOKALIKES:
+        if encoding.startswith("utf"):
             return encoding
+        if not sample.decode("utf-8", "ignore").isascii():
+            return "utf-8"  # with a damaged part, whose line the reader will name
         if sample.decode(encoding, "replace") != sample.decode("cp1252", "replace"):
             raise InputError(
                 f"{self.name}: the file's encoding is unsure, perhaps {encoding}. {SAVE_AS_UTF8}"
@@ -82,7 +86,7 @@ class _Unpacked(io.RawIOBase):
         packed = source.stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
         source.stream.seek(0)
         self._data = gzip.GzipFile(fileobj=source.stream, mode="rb") if packed else source.stream
-        self._name = source.name
+        self._source = source
         self._size = 0
 
     def readable(self) -> bool:
@@ -92,8 +96,11 @@ class _Unpacked(io.RawIOBase):
         try:
             chunk = self._data.read(len(buffer))
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(f"{self._name}: the gzip file is damaged or cut short.") from None
+            raise InputError(f"{self._source.name}: the gzip file is damaged or cut short.") from None
         self._size += len(chunk)
-        limits.enforce(self._size, limits.UNPACKED_BYTES, "bytes, unpacked", self._name)
+        limits.enforce(self._size, limits.UNPACKED_BYTES, "bytes, unpacked", self._source.name)
+        if self._size > limits.UNPACKED_ALLOWANCE:
+            ratio = self._size // self._source.stream.tell()
+            limits.enforce(ratio, limits.UNPACKED_RATIO, "times its size when unpacked", self._source.name)
         buffer[: len(chunk)] = chunk
         return len(chunk)

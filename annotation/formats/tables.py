@@ -14,7 +14,7 @@ from annotation.formats.source import Source
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 HEADER_CHARACTERS = 100_000
-FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 # For a column's name, the other headings that it may stand under, in order of preference.
@@ -34,6 +34,7 @@ def read_table(
     """The line number and trimmed cells of each row, by column name in lower case with underscores.
 
     The header is the first line that names every required column; no row may leave one empty.
+    The apostrophe that `write_table` puts before a formula is taken off again.
     """
     source = Source(stream, name)
     lines = source.lines()
@@ -42,6 +43,8 @@ def read_table(
     for line, cells in _rows(chain(top[header.line :], lines), header, source):
         if len(cells) != len(header.columns):
             cells = _fitted(cells, header, source.at(line))
+        if "'" in "".join(cells):
+            cells = [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
         row = dict(zip(header.columns, cells, strict=True))
         if "" in cells and (empty := [column for column in required if not row[column]]):
             raise InputError(f"{source.at(line)}: the `{empty[0]}` cell is empty.")
