@@ -1,10 +1,12 @@
 """The handlers of `learning`'s jobs, named in the JOB_HANDLERS setting."""
 
 from annotation.actions import loading, uploads
+from annotation.formats import read_documents
 from annotation.models import Job
 from annotation.records import Progress
-from learning.actions import training
+from learning.actions import simulating, training
 from learning.actions.detecting import detector
+from learning.crowd.simulated import CrowdMix
 
 
 def load(job: Job, progress: Progress) -> str:
@@ -25,3 +27,24 @@ def train(job: Job, progress: Progress) -> str:
     if number := job.arguments.get("roll_back_to"):
         return training.roll_back(job.project, number, progress)
     return training.train(job.project, progress)
+
+
+def simulate(job: Job, progress: Progress) -> str:
+    """Its arguments, all optional: `sample`, `seed`, `skill`, `careless`, and `truth` as an upload."""
+    options = dict(job.arguments)
+    mix = CrowdMix(**{name: options.pop(name) for name in ("skill", "careless") if name in options})
+    truth = {}
+    if upload := options.pop("truth", None):
+        with uploads.opened(upload) as stream:
+            documents = read_documents(stream, upload["name"])
+            truth = {
+                (d.id, m.start, m.end): m.gold
+                for d in documents
+                for m in d.mentions or []
+                if m.gold is not None
+            }
+    forecast = simulating.simulate(job.project, progress, mix=mix, truth=truth, **options)
+    return (
+        f"Simulated workers linked {forecast.sample:,} mentions with {forecast.answers_per_mention:.2f} "
+        f"answers each, and {forecast.accuracy:.1%} of the links were right."
+    )

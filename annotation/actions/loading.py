@@ -10,6 +10,7 @@ from annotation.actions import uploads
 from annotation.actions.changes import note_new_evidence
 from annotation.actions.documents import Detector, DocumentStage, discard_staged_documents
 from annotation.actions.knowledge import discard_unused_kbs, refresh_candidates, stage_kb
+from annotation.actions.projects import delete_project
 from annotation.actions.settling import plan_project
 from annotation.actions.uploads import Upload
 from annotation.database import writing
@@ -36,6 +37,8 @@ class Load:
 
 
 def load(project: Project, request: Load, detect: Detector, progress: Progress) -> str:
+    if project.simulates_id:
+        raise InputError(f"{project.slug} is a simulation. Load into its original, then simulate again.")
     _discard_staged(project)  # what an attempt that was killed left behind
     try:
         had_kb = project.kb_id
@@ -44,6 +47,8 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
         project.refresh_from_db()
         _discard_staged(project)
     if had_kb not in (None, project.kb_id):
+        for simulation in project.simulations.all():  # they shared the old KB
+            delete_project(simulation)
         refresh_candidates(project)
         note_new_evidence(project)
     plan_project(project)

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from django.conf import settings
+from django.core.files import File
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 from tqdm import tqdm
 
+from annotation.actions import uploads
 from annotation.errors import InputError
 from annotation.models import Project
 from annotation.records import Progress
@@ -94,6 +96,11 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(min(done, 1) - bar.n)
 
         yield show
+
+
+def upload(path: Path) -> uploads.Upload:
+    with path.open("rb") as file:
+        return uploads.store(File(file), str(path))
 
 
 @contextmanager

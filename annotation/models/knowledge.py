@@ -19,7 +19,8 @@ class KnowledgeBase(models.Model):
 
     @staticmethod
     def index_folder(project: Project, kb_id: int) -> Path:
-        return project.folder / f"index-{kb_id}"
+        """A simulation shares the KB of its original."""
+        return Project(pk=project.simulates_id or project.pk).folder / f"index-{kb_id}"
 
 
 class Entity(models.Model):

@@ -3,15 +3,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from django.core.files import File
-
 from annotation.actions import uploads
 from annotation.actions.loading import Load
 from annotation.actions.projects import create_project, delete_project
 from annotation.errors import InputError
 from annotation.formats import DOCUMENT_FORMATS, ENTITY_FORMATS
 from annotation.jobs import run_now
-from annotation.management.base import ProjectCommand, progress_bar
+from annotation.management.base import ProjectCommand, progress_bar, upload
 from annotation.models import Job, Project
 
 
@@ -43,16 +41,11 @@ class Command(ProjectCommand):
         target = existing or create_project(project)
         request = Load(format=options["format"], labels=options["labels"])
         try:
-            request.kb = _upload(kb) if kb else None
-            request.documents.extend(map(_upload, documents))
+            request.kb = upload(kb) if kb else None
+            request.documents.extend(map(upload, documents))
             with progress_bar() as progress:
                 return run_now(target, Job.Kind.LOAD, progress, **asdict(request))
         finally:
             uploads.discard(request.uploads)
             if not existing and Project.objects.filter(pk=target.pk, kb=None).exists():
                 delete_project(target)
-
-
-def _upload(path: Path) -> uploads.Upload:
-    with path.open("rb") as file:
-        return uploads.store(File(file), str(path))
