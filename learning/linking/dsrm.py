@@ -20,9 +20,7 @@ from learning.linking.dsrm_training import FIRST_GAMMA, Trainer
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import Settings
 
-GRAPH_STEPS = 600
-MENTION_STEPS = 500
-WARM_STEPS = 150
+WARM_EFFORT = 0.3  # the share of the first stage that is run again for a new version of the KB
 REFIT_GROWTH = 0.25  # the change in linked mentions, as a share, that is worth a refit
 REFIT_MENTIONS = 50  # and as a count
 
@@ -66,34 +64,28 @@ class Dsrm:
         progress: Progress = no_progress,
         inputs: Sequence[str] = INPUTS,
     ) -> Self:
-        """Start from `previous`, which is left as it is. Its first stage is kept while the KB is the same."""
+        """Warm-started from the first stage of `previous`, which is not changed.
+
+        The second stage is always run afresh, so that a label which was corrected leaves no trace.
+        """
         device = choose_device(settings.device)
         progress("Reading the knowledge base", 0)
         features = entity_features(kb, tuple(inputs))
         source = Source(list(inputs), digest(kb, features), count_linked(kb, documents))
 
-        def train(start: Stage, pairs: Pairs, steps: int, label: str, done: float) -> Stage:
-            trainer = Trainer(
-                start.network.copy_for(len(kb)).to(device), features, start.gamma, settings.seed
-            )
-            trainer.fit(pairs, steps, lambda share: progress(label, done + share / 2))
-            return Stage(trainer.network, trainer.gamma)
+        def train(start: Stage, pairs: Pairs, effort: float, step: str, done: float) -> Stage:
+            network = start.network.copy_for(len(kb)).to(device)
+            trainer = Trainer(network, features, pairs, start.gamma, settings.seed)
+            trainer.fit(effort, lambda share: progress(step, done + share / 2))
+            return Stage(network, trainer.gamma)
 
-        if previous and previous.source.kb_digest == source.kb_digest:
-            graph = previous.graph
-        else:
-            start = (
-                previous.graph if previous else Stage(Network.untrained(len(kb), settings.seed), FIRST_GAMMA)
-            )
-            steps = WARM_STEPS if previous else GRAPH_STEPS
-            graph = train(start, graph_pairs(kb), steps, "Learning relatedness from the knowledge base", 0)
-
-        pairs = mention_pairs(kb, documents)
-        if not len(pairs):
+        graph = previous.graph if previous else Stage(Network.untrained(len(kb), settings.seed), FIRST_GAMMA)
+        if not previous or previous.source.kb_digest != source.kb_digest:
+            effort = WARM_EFFORT if previous else 1
+            graph = train(graph, graph_pairs(kb), effort, "Learning relatedness from the knowledge base", 0)
+        if not (pairs := mention_pairs(kb, documents)):
             return cls(source, graph, None)
-        warm = previous.mentions if previous else None
-        steps = WARM_STEPS if warm else MENTION_STEPS
-        return cls(source, graph, train(warm or graph, pairs, steps, "Learning relatedness from links", 0.5))
+        return cls(source, graph, train(graph, pairs, 1, "Learning relatedness from linked mentions", 0.5))
 
     def needs_refit(self, kb: KnowledgeBase, documents: Sequence[Document]) -> bool:
         """Whether the KB has changed, or the linked mentions by enough to be worth the time."""

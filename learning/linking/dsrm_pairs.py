@@ -18,7 +18,10 @@ SETTLED = 0.9  # the confidence from which a consensus counts as a label
 HELD_OUT = 20  # one pair or document in so many
 WORD_BUCKETS = 2**20
 NAME_WORDS = 4  # the first words of a name, which namesakes are found by
-DAMPING = 0.25
+# The weight of the rest of the batch as negatives, beside a pair's own rivals. The batch teaches topics.
+# Rivals teach which namesake is meant, of which labels are good evidence and the KB's links are not.
+GRAPH_BATCH_WEIGHT = 3.0
+MENTION_BATCH_WEIGHT = 0.05
 
 
 def settled_entity(mention: Mention) -> str | None:
@@ -42,15 +45,19 @@ class Pairs:
     held_out: np.ndarray  # (pairs,) bool
     pools: sparse.csr_array  # (pairs, pools): the pools that a pair draws its negatives from
     members: sparse.csr_array  # (pools, entities)
+    batch_weight: float
 
     def __len__(self) -> int:
         return len(self.first)
 
-    def chances(self, among: np.ndarray) -> np.ndarray:
-        """How often to draw each of these pairs. Damped for hubs, which would fill every batch."""
-        counted = np.bincount(self.first)  # each pair is here in both orders
-        weights = (counted[self.first[among]] * counted[self.second[among]]) ** -DAMPING
-        return weights / weights.sum()
+    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Pairs to train on, or none if all are held out. Hubs are damped, or they would fill every batch."""
+        training = np.flatnonzero(~self.held_out)
+        if not len(training):
+            return training
+        pairs_of = np.bincount(self.first)  # each pair is here in both orders
+        weights = 1 / np.sqrt(pairs_of[self.first[training]] * pairs_of[self.second[training]])
+        return random.choice(training, count, p=weights / weights.sum())
 
     def examples(self, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """(chosen, 2 + NEGATIVES): an entity, a related one, and rivals of the related one."""
@@ -63,7 +70,7 @@ def graph_pairs(kb: KnowledgeBase) -> Pairs:
     first, second = kb.neighbours.nonzero()
     name_words = one_hot((words(e.name)[:NAME_WORDS] or [""] for e in kb.entities), "word", WORD_BUCKETS)
     held_out = (first + second) % HELD_OUT == HELD_OUT - 1  # alike in both directions
-    return Pairs(first, second, held_out, name_words[second], name_words.T.tocsr())
+    return Pairs(first, second, held_out, name_words[second], name_words.T.tocsr(), GRAPH_BATCH_WEIGHT)
 
 
 def linked_mentions(kb: KnowledgeBase, document: Document) -> list[tuple[Mention, int]]:
@@ -101,4 +108,5 @@ def mention_pairs(kb: KnowledgeBase, documents: Sequence[Document]) -> Pairs:
     pools = counts(np.arange(len(pairs)), second, (len(pairs), len(rows)))
     members = counts(*np.array(rivals, int).reshape(-1, 2).T, (len(rows), len(kb)))
     entities = np.array(rows, int)
-    return Pairs(entities[first], entities[second], np.array(held_out, bool)[second], pools, members)
+    pairs_held_out = np.array(held_out, bool)[second]
+    return Pairs(entities[first], entities[second], pairs_held_out, pools, members, MENTION_BATCH_WEIGHT)

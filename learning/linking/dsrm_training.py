@@ -14,20 +14,26 @@ from learning.linking.dsrm_network import Bags, Features, Network
 from learning.linking.dsrm_pairs import Pairs
 
 BATCH = 512  # pairs
-EPOCHS = 4
+STEPS = 300
+FEWEST_EPOCHS, MOST_EPOCHS = 0.5, 4  # half an epoch sees each pair in one of its two orders
 ROUND = 50  # steps between two choices of γ
 GAMMAS = (5.0, 7.0, 10.0, 14.0, 20.0)
 FIRST_GAMMA = 10.0
 MOST_HELD_OUT = 2048  # pairs that γ is chosen on
 FEWEST_HELD_OUT = 50
-BATCH_RIVALS = 0.3  # the weight of the softmax over the batch, beside the one over a pair's own rivals
-DROPOUT = 0.3
+DROPOUT = 0.4
 TABLE_RATE = 0.05
-LAYER_RATE = 1e-3
+LAYER_RATE = 3e-4
+PADDING = 128  # torch builds and keeps a bfloat16 kernel for every shape that it meets
 EXCLUDED = -1e4  # a logit that the softmax ignores
 
 
-def pair_loss(vectors: Tensor, examples: Tensor, gamma: float) -> Tensor:
+def full_steps(pairs: int) -> float:
+    epoch = pairs / BATCH
+    return min(max(STEPS, FEWEST_EPOCHS * epoch), MOST_EPOCHS * epoch)
+
+
+def pair_loss(vectors: Tensor, examples: Tensor, gamma: float, batch_weight: float) -> Tensor:
     """-log P(related | entity), against the pair's own rivals and against the rest of the batch.
 
     `examples` is (pairs, 2 + negatives) entity rows, and `vectors` has their vectors in a third dimension.
@@ -43,14 +49,17 @@ def pair_loss(vectors: Tensor, examples: Tensor, gamma: float) -> Tensor:
     batch = (scaled @ vectors[:, 1].T).float()  # (pairs, pairs)
     no_rival = ((related == related.T) | (entity == related.T)).fill_diagonal_(False)
     batch_loss = -batch.masked_fill(no_rival, EXCLUDED).log_softmax(1).diagonal().mean()
-    return own_loss + BATCH_RIVALS * batch_loss
+    return own_loss + batch_weight * batch_loss
 
 
 class Trainer:
     """Adam for the dense layers. Adagrad for the table, by rows, so that a step pays only for its own."""
 
-    def __init__(self, network: Network, features: sparse.csr_array, gamma: float, seed: int) -> None:
+    def __init__(
+        self, network: Network, features: sparse.csr_array, pairs: Pairs, gamma: float, seed: int
+    ) -> None:
         self.network = network
+        self.pairs = pairs
         self.gamma = gamma
         self.device = network.table.device
         self.features = Features(features, network)
@@ -59,29 +68,32 @@ class Trainer:
         self.random = np.random.default_rng(seed)
         self.dropout = torch.Generator(self.device).manual_seed(seed)
 
-    def fit(self, pairs: Pairs, most_steps: int, report: Callable[[float], None]) -> None:
-        training, held_out = np.flatnonzero(~pairs.held_out), np.flatnonzero(pairs.held_out)
-        steps = min(math.ceil(EPOCHS * len(training) / BATCH), most_steps)
-        held_out_examples = self.examples(pairs, self.random.permutation(held_out)[:MOST_HELD_OUT])
-        chances = pairs.chances(training)
-        for start in range(0, steps, ROUND):
-            report(start / steps)
-            chosen = self.random.choice(training, min(ROUND, steps - start) * BATCH, p=chances)
-            for step, batch in enumerate(self.examples(pairs, chosen).split(BATCH), start):
+    def fit(self, effort: float, report: Callable[[float], None]) -> None:
+        """Run the share `effort` of a full training. `report` is told the share of that which is done."""
+        steps = math.ceil(effort * full_steps(len(self.pairs)))
+        chosen = self.pairs.draw(steps * BATCH, self.random)
+        held_out = self.examples(self.random.permutation(np.flatnonzero(self.pairs.held_out))[:MOST_HELD_OUT])
+        for start in range(0, len(chosen), ROUND * BATCH):
+            report(start / len(chosen))
+            batches = self.examples(chosen[start : start + ROUND * BATCH]).split(BATCH)
+            for step, batch in enumerate(batches, start // BATCH):
                 self.step(batch, pace=min(1, 2 * (1 - step / steps)))
             if len(held_out) >= FEWEST_HELD_OUT:
-                self.gamma = self.best_gamma(held_out_examples)
+                self.gamma = self.best_gamma(held_out)
 
-    def examples(self, pairs: Pairs, chosen: np.ndarray) -> Tensor:
-        return torch.as_tensor(pairs.examples(chosen, self.random), dtype=torch.int64, device=self.device)
+    def examples(self, chosen: np.ndarray) -> Tensor:
+        examples = self.pairs.examples(chosen, self.random)
+        return torch.as_tensor(examples, dtype=torch.int64, device=self.device)
 
     def step(self, examples: Tensor, pace: float) -> None:
         """One update, at the share `pace` of the full rates. An entity that recurs is computed once."""
         rows, places = examples.unique(return_inverse=True)
         bags = self.thinned(self.features.of(rows))
         sums = bags.sum(self.network.table).requires_grad_()
+        padded = functional.pad(sums, (0, 0, 0, -len(sums) % PADDING))
         with mixed_precision(self.device):
-            loss = pair_loss(functional.embedding(places, self.network(sums)), examples, self.gamma)
+            vectors = functional.embedding(places, self.network(padded))
+            loss = pair_loss(vectors, examples, self.gamma, self.pairs.batch_weight)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.param_groups[0]["lr"] = pace * LAYER_RATE
@@ -108,4 +120,8 @@ class Trainer:
         rows, places = examples.unique(return_inverse=True)
         vectors = self.network(self.features.of(rows).sum(self.network.table))[places]
         batches = list(zip(vectors.split(BATCH), examples.split(BATCH), strict=True))
-        return min(GAMMAS, key=lambda gamma: sum(float(pair_loss(*batch, gamma)) for batch in batches))
+
+        def loss(gamma: float) -> float:
+            return sum(float(pair_loss(*batch, gamma, self.pairs.batch_weight)) for batch in batches)
+
+        return min(GAMMAS, key=loss)

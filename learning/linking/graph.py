@@ -22,8 +22,9 @@ CONTEXT_WEIGHT = 5.0  # of context similarity, against the logarithm of the prio
 SURE_PRIOR = 0.95
 LEAST_PRIOR = 1e-6
 NEIGHBOURS = 20
-CONTRAST = 3  # the power that relatedness is raised to, so that many weak ties do not outvote a strong one
-MU = 0.25
+CONTRAST = 2  # the power that relatedness is raised to, so that many weak ties do not outvote a strong one
+FAINT_EDGE = 0.05  # a graph whose edges are all weaker than this is not scaled up to full strength
+MU = 0.4  # how firmly scores hold to their initial values
 ITERATIONS = 10
 NIL_SHARE = 0.05  # the graph only ranks candidates: it cannot tell that all of them are wrong
 
@@ -38,14 +39,14 @@ class Name:
 
 
 def link_collectively(
-    kb: KnowledgeBase, documents: Sequence[Document], measure: Measure
+    kb: KnowledgeBase, documents: Sequence[Document], measure: Measure, mu: float = MU
 ) -> list[list[Distribution]]:
     """A distribution for each mention of each document. A settled mention is certain of its entity."""
     links = [[{settled_entity(m) or NIL: 1.0} for m in document.mentions or []] for document in documents]
     for group in document_groups(documents):
         for passage in passages(documents, group):
             names = gather_names(kb, documents, passage)
-            for name, distribution in zip(names, link_names(kb, names, measure), strict=True):
+            for name, distribution in zip(names, link_names(kb, names, measure, mu), strict=True):
                 for document, mention in name.mentions:
                     links[document][mention] = dict(distribution)
     return links
@@ -131,12 +132,12 @@ class Nodes:
         return weights / np.add.reduceat(weights, self.starts)[self.names]
 
 
-def link_names(kb: KnowledgeBase, names: Sequence[Name], measure: Measure) -> list[Distribution]:
+def link_names(kb: KnowledgeBase, names: Sequence[Name], measure: Measure, mu: float) -> list[Distribution]:
     if not names:
         return []
     nodes = Nodes(kb, names)
     initial = initial_logits(nodes, context_similarity(kb, names, nodes))
-    scores = regularise(nodes, initial, edges(nodes, measure)) * (1 - NIL_SHARE)
+    scores = regularise(nodes, initial, edges(nodes, measure), mu) * (1 - NIL_SHARE)
     return [
         dict(sorted([*zip(name.priors, shares.tolist(), strict=True), (NIL, NIL_SHARE)], key=lambda s: -s[1]))
         for name, shares in zip(names, np.split(scores, nodes.starts[1:]), strict=True)
@@ -165,13 +166,15 @@ def edges(nodes: Nodes, measure: Measure) -> sparse.csr_array:
     if len(weights) > NEIGHBOURS:
         weights[weights < np.partition(weights, -NEIGHBOURS)[:, -NEIGHBOURS, None]] = 0
     nearest = sparse.csr_array(weights)
-    return nearest.maximum(nearest.T) / math.sqrt(len(nodes.starts))
+    nearest = nearest.maximum(nearest.T)
+    # Scaled by the mean edge and the number of names, so that one μ suits every measure and length.
+    return nearest / ((nearest.sum() / max(nearest.nnz, 1) + FAINT_EDGE) * math.sqrt(len(nodes.starts)))
 
 
-def regularise(nodes: Nodes, initial: np.ndarray, weights: sparse.csr_array) -> np.ndarray:
+def regularise(nodes: Nodes, initial: np.ndarray, weights: sparse.csr_array, mu: float) -> np.ndarray:
     """Section 4.3, with each name's scores r kept a distribution: minimise μ KL(r, initial) - ½ rᵀWr."""
     scores = nodes.softmax(initial)
     for _ in range(ITERATIONS):
         # Half steps, or two names that each follow the other would swap their choices for ever.
-        scores = (scores + nodes.softmax(initial + weights @ scores / MU)) / 2
+        scores = (scores + nodes.softmax(initial + weights @ scores / mu)) / 2
     return scores

@@ -11,8 +11,7 @@ from learning.linking.dsrm import Dsrm
 from learning.linking.dsrm_inputs import DESCRIPTION_LENGTH, chunks, one_hot, tf_idf, words
 from learning.linking.dsrm_pairs import WORD_BUCKETS
 from learning.linking.knowledge import KnowledgeBase
-
-METHODS = ("best", "dsrm", "milne-witten", "ngd", "vsp")
+from learning.linking.settings import RELATE_METHODS
 
 Rows = Sequence[int] | np.ndarray
 Vectors = np.ndarray | sparse.csr_array
@@ -58,7 +57,7 @@ class GoogleDistance(Measure):
         self.shared = DotProduct(sets.sign())
         self.log_sizes = np.log(np.diff(sets.indptr).clip(1), dtype=np.float32)
         # One more than there are members, so that a set of all of them does not divide by zero.
-        self.log_total = np.log(len(np.unique(sets.indices)) + 2, dtype=np.float32)
+        self.log_total = np.log(len(np.unique(sets.indices)) + 1, dtype=np.float32)
 
     def _pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self._score(self.shared._pairs(a, b), self.log_sizes[a], self.log_sizes[b])
@@ -71,7 +70,22 @@ class GoogleDistance(Measure):
         return (1 - apart / (self.log_total - np.minimum(size_a, size_b))).clip(0) * (shared > 0)
 
 
+class DirectLink(Measure):
+    """1 for an entity with itself or with a neighbour, else 0."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self.joined = neighbourhoods(kb)
+
+    def _pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.joined[a, b] if len(a) else np.empty(0, np.float32)
+
+    def _matrix(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.joined[a][:, b].toarray()
+
+
 class Blend(Measure):
+    """A weighted sum of measures."""
+
     def __init__(self, *parts: tuple[float, Measure]) -> None:
         self.parts = parts
 
@@ -101,9 +115,9 @@ def knowledge(kb: KnowledgeBase) -> sparse.csr_array:
 
 
 def measure(method: str, kb: KnowledgeBase, dsrm: Dsrm | None) -> Measure:
-    """`method` is one of `METHODS`. Only best and dsrm need the model."""
-    if method not in METHODS:
-        raise InputError(f"There is no relatedness method {method!r}. Choose from {', '.join(METHODS)}.")
+    """`method` is one of `RELATE_METHODS`. Only best and dsrm need the model."""
+    if method not in RELATE_METHODS:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(RELATE_METHODS)}.")
     if method == "milne-witten":
         return GoogleDistance(neighbourhoods(kb))
     if method == "ngd":
@@ -115,4 +129,4 @@ def measure(method: str, kb: KnowledgeBase, dsrm: Dsrm | None) -> Measure:
     learnt = DotProduct(dsrm.vectors(kb))
     if method == "dsrm":
         return learnt
-    return Blend((0.6, learnt), (0.4, measure("vsp", kb, dsrm)))
+    return Blend((0.6, learnt), (0.3, measure("vsp", kb, dsrm)), (0.1, DirectLink(kb)))
