@@ -13,6 +13,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
 
 from annotation.errors import InputError
 from annotation.records import NIL, Distribution, Document, Mention, Progress, no_progress
@@ -24,7 +25,7 @@ from learning.linking.settings import Settings
 
 TERMS = 2**18  # words are hashed, so one that training never saw still matches itself
 SPLIT_TERMS = 300  # the commonest, on which trees may split; all terms count in the length of |x - y|
-TREES, DEPTH = 150, 3
+TREES, DEPTH = 100, 3
 FEATURE_SHARE = 0.1  # tried at each split
 MAX_MENTIONS = 8000  # a sample of the labelled ones
 NEGATIVES = 4  # drawn for each mention
@@ -83,7 +84,7 @@ class Pairs:
             self.deep_entity = np.concatenate(self.deep.candidates)
 
     def texts_by_term(self) -> np.ndarray:
-        return sum(np.bincount(t.indices, minlength=TERMS) for t in (self.mention_terms, self.entity_terms))
+        return np.bincount(np.append(self.mention_terms.indices, self.entity_terms.indices), minlength=TERMS)
 
     def joint_features(self, pairs: np.ndarray, idf: np.ndarray, split_terms: np.ndarray) -> np.ndarray:
         """Equations 4 to 6, with the length of each part of |x - y|, which small trees cannot add up."""
@@ -200,10 +201,11 @@ def tf_idf(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
 
 
 def boost(features: np.ndarray, matches: np.ndarray, seed: int) -> Ensemble:
+    """The classes weigh the same: wrong candidates are so many that too much would be called NIL."""
     tree = DecisionTreeClassifier(max_depth=DEPTH, max_features=FEATURE_SHARE)
     classifier = AdaBoostClassifier(tree, n_estimators=TREES, random_state=seed)
     try:
-        classifier.fit(np.asfortranarray(features), matches)
+        classifier.fit(np.asfortranarray(features), matches, compute_sample_weight("balanced", matches))
     except ValueError as error:  # the first tree is no better than chance
         raise InputError(
             "The labelled mentions' texts do not tell right candidates from wrong ones."

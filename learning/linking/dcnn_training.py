@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,15 +22,18 @@ LEARNING_RATE = 3e-3
 CORRECTION_RATE = 2e-2  # for corrections to word vectors, each of which is seen rarely
 IMPOSSIBLE = -1e4  # a log likelihood
 
-EntityTexts = Callable[[list[str]], Texts]
+
+class Examples(NamedTuple):
+    mentions: Sequence[Mention]  # each has a label
+    texts: Texts  # theirs
+    entity_texts: Callable[[list[str]], Texts]  # by id
 
 
 class Regression:
     """The texts of labelled mentions and of their entities, with their crowd features as targets."""
 
-    def __init__(
-        self, network: Dcnn, mentions: Sequence[Mention], texts: Texts, entity_texts: EntityTexts
-    ) -> None:
+    def __init__(self, network: Dcnn, examples: Examples) -> None:
+        mentions, texts, entity_texts = examples
         anchors = Anchors(
             encode(network.text_vectors, texts), lambda ids: encode(network.text_vectors, entity_texts(ids))
         )
@@ -50,7 +54,8 @@ class Regression:
 class FineTuning:
     """Labelled mentions, each with its options: candidates, entities found by search, and NIL."""
 
-    def __init__(self, mentions: Sequence[Mention], texts: Texts, entity_texts: EntityTexts) -> None:
+    def __init__(self, examples: Examples) -> None:
+        mentions, texts, entity_texts = examples
         likelihoods = option_likelihoods(mentions)
         filled = np.arange(MAX_OPTIONS) < np.array([len(row) for row in likelihoods])[:, None]
         options, evidence = np.full(filled.shape, -1), np.zeros(filled.shape, np.float32)
@@ -104,8 +109,8 @@ def train(network: Dcnn, task: Regression | FineTuning, epochs: int, max_steps: 
     orders = (torch.randperm(len(task)).to(network.table.device) for _ in range(epochs))
     batches = [rows for order in orders for rows in order.tensor_split(per_epoch)][:max_steps]
     shared = [weights for weights in network.parameters() if weights is not network.corrections]
-    groups = [{"params": shared}, {"params": [network.corrections], "lr": CORRECTION_RATE}]
-    optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
+    optimiser = torch.optim.Adam(shared, LEARNING_RATE, fused=True)
+    optimiser.add_param_group({"params": [network.corrections], "lr": CORRECTION_RATE})
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))
     for step, rows in enumerate(batches, 1):
         task.loss(network, rows).backward()

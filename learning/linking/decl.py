@@ -16,7 +16,7 @@ from annotation.records import Document, Mention, Progress, no_progress
 from learning.crowd.decl import choices
 from learning.linking.dcnn import Dcnn, encode
 from learning.linking.dcnn_texts import Texts, as_texts, entity_passages, mention_passages
-from learning.linking.dcnn_training import FineTuning, Regression, train
+from learning.linking.dcnn_training import Examples, FineTuning, Regression, train
 from learning.linking.device import choose_device
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import Settings
@@ -95,22 +95,24 @@ class DeepCrowdFeatures:
         return bool(lengths[is_new].sum() <= NEW_TEXT_SHARE * lengths.sum())
 
     def _train(self, fold: int, kb: KnowledgeBase, documents: list[Document], progress: Progress) -> None:
-        labelled = [replace(d, mentions=[m for m in d.mentions or () if any(choices(m))]) for d in documents]
-        if not (mentions := mentions_of(labelled)):
+        before, self.labels[fold] = self.labels[fold], count_labels(documents)
+        if not self.labels[fold]:
             return
-        network, labels = self.networks[fold], count_labels(documents)
-        examples = mentions, self._mention_texts(labelled), partial(self._entity_texts, kb)
-        if labels > FULL_FIT_GROWTH * self.labels[fold]:
+        network, examples = self.networks[fold], self.examples(kb, documents)
+        if self.labels[fold] > FULL_FIT_GROWTH * before:
             stages = [
-                train(network, Regression(network, *examples), 1, REGRESSION_STEPS),
-                train(network, FineTuning(*examples), EPOCHS, FINE_TUNING_STEPS),
+                train(network, Regression(network, examples), 1, REGRESSION_STEPS),
+                train(network, FineTuning(examples), EPOCHS, FINE_TUNING_STEPS),
             ]
         else:
-            stages = [train(network, FineTuning(*examples), EPOCHS, REFIT_STEPS)]
+            stages = [train(network, FineTuning(examples), EPOCHS, REFIT_STEPS)]
         for number, stage in enumerate(stages):
             for done in stage:
                 progress("Training the DCNN", (fold + (number + done) / len(stages)) / FOLDS)
-        self.labels[fold] = labels
+
+    def examples(self, kb: KnowledgeBase, documents: Sequence[Document]) -> Examples:
+        labelled = [replace(d, mentions=[m for m in d.mentions or () if any(choices(m))]) for d in documents]
+        return Examples(mentions_of(labelled), self._mention_texts(labelled), partial(self._entity_texts, kb))
 
     def needs_refit(self, documents: Sequence[Document]) -> bool:
         """Whether the labels, or the settings, have changed enough since the fit."""

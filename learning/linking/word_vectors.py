@@ -57,24 +57,24 @@ class WordVectors:
         return np.concatenate(parts, dtype=np.float32)
 
 
-def train_word_vectors(texts: Iterable[str], seed: int) -> WordVectors:
+def train_word_vectors(texts: Sequence[str], seed: int) -> WordVectors:
     from gensim.models import Word2Vec
     from gensim.models.word2vec import MAX_WORDS_IN_BATCH
 
+    total = sum(len(split_words(text)) for text in texts)
+    epochs = min(max(TRAINING_WORDS // (total + 1), MIN_EPOCHS), MAX_EPOCHS)
+    sample = texts[:: 1 + total * epochs // (TRAINING_WORDS + 1)]
     sentences = [
         words[start : start + MAX_WORDS_IN_BATCH]  # gensim ignores the rest of a longer sentence
-        for words in map(split_words, texts)
+        for words in map(split_words, sample)
         for start in range(0, len(words), MAX_WORDS_IN_BATCH)
     ]
-    total = sum(map(len, sentences))
-    epochs = min(max(TRAINING_WORDS // (total + 1), MIN_EPOCHS), MAX_EPOCHS)
-    sample = sentences[:: 1 + total * epochs // (TRAINING_WORDS + 1)]
     # One thread, because the order of several threads' updates differs from run to run.
     model = Word2Vec(vector_size=WORD_DIMENSIONS, sg=1, min_count=3, epochs=epochs, seed=seed, workers=1)
-    model.build_vocab(sample)
+    model.build_vocab(sentences)
     if not len(model.wv):
         return WordVectors([], model.wv.vectors)
-    model.train(sample, total_examples=model.corpus_count, epochs=epochs)
+    model.train(sentences, total_examples=model.corpus_count, epochs=epochs)
     return WordVectors(model.wv.index_to_key, standardise(model.wv.vectors, np.arange(len(model.wv))))
 
 
