@@ -1,0 +1,109 @@
+"""The `best` linker: the general scorer, then two learnt corrections. See docs/models.md."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors.torch import load_file, save_file
+
+from annotation.records import Distribution, Document, Progress, no_progress
+from learning.linking.case import Case, Models, examine
+from learning.linking.device import choose_device
+from learning.linking.memory import Vote
+from learning.linking.ranker import FOLDS, UNSEEN, Inputs, Ranker
+from learning.linking.settings import Settings
+from learning.linking.stages import Stages
+
+STAGES = ("alone", "together")
+SUMMARY_FILE = "best.json"
+
+
+@dataclass
+class Best:
+    rankers: dict[str, Ranker]  # by stage; none without labels
+    recipe: str  # the features that the rankers were fitted on
+    votes: list[Vote]
+    seen: set[str]  # the fingerprints of the documents that had labels
+
+    @classmethod
+    def fit(
+        cls, models: Models, documents: Sequence[Document], previous: "Best | None", progress: Progress
+    ) -> tuple[Self, list[list[Distribution]]]:
+        """The linker, and its suggestions for these documents. `previous` is used up."""
+        if not any(document.mentions for document in documents):
+            return cls({}, "", [], set()), [[] for _ in documents]
+        progress("Finding candidates", 0)
+        case = examine(models, documents)
+        best, probabilities = cls.fit_case(case, models.settings, previous, progress)
+        return best, _suggestions(case, probabilities)
+
+    @classmethod
+    def fit_case(
+        cls, case: Case, settings: Settings, previous: "Best | None", progress: Progress = no_progress
+    ) -> tuple[Self, np.ndarray]:
+        """The linker, and the (options,) probabilities that it gives the case."""
+        corpus, device = case.corpus, choose_device(settings.device)
+        labelled = np.flatnonzero(corpus.labelled)
+        best = cls({}, "", case.votes, {corpus.fingerprints[at] for at in corpus.document[labelled]})
+        if not len(labelled):
+            return best, best.probabilities(case, settings)
+        stages = Stages(case, settings, best._folds(case))
+        likelihood = case.options.likelihood(corpus.evidence)
+        best.recipe = stages.recipe
+        warm = previous.rankers if previous and previous.recipe == best.recipe else {}
+
+        def fitted(stage: str, inputs: Inputs) -> np.ndarray:
+            progress("Training the ranker", 0.7 + 0.2 * len(best.rankers))
+            ranker = best.rankers[stage] = warm.get(stage) or Ranker.untrained(inputs, settings.seed)
+            return ranker.fit(inputs, likelihood, labelled, settings.seed, device)
+
+        alone = fitted("alone", stages.alone())
+        # Documents to be linked later have no labels, so half of these go without their seeds while fitting.
+        with_seeds = np.array([int(mark, 16) // FOLDS % 2 for mark in corpus.fingerprints])[corpus.document]
+        fitted("together", stages.together(alone, with_seeds))
+        return best, np.exp(best.rankers["together"].scores(stages.together(alone, 1), device))
+
+    def suggest(self, models: Models, documents: Sequence[Document]) -> list[list[Distribution]]:
+        if not any(document.mentions for document in documents):
+            return [[] for _ in documents]
+        case = examine(models, documents, self.votes)
+        return _suggestions(case, self.probabilities(case, models.settings))
+
+    def probabilities(self, case: Case, settings: Settings) -> np.ndarray:
+        """(options,)"""
+        stages = Stages(case, settings, self._folds(case))
+
+        def corrected(stage: str, inputs: Inputs) -> np.ndarray:
+            if self.recipe != stages.recipe:
+                return inputs.base
+            return self.rankers[stage].scores(inputs, choose_device(settings.device))
+
+        return np.exp(corrected("together", stages.together(corrected("alone", stages.alone()), 1)))
+
+    def _folds(self, case: Case) -> np.ndarray:
+        marks = case.corpus.fingerprints
+        return np.array([int(mark, 16) % FOLDS if mark in self.seen else UNSEEN for mark in marks])
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for stage, ranker in self.rankers.items():
+            save_file(ranker.tensors(), folder / f"{stage}.safetensors")
+        summary = {"recipe": self.recipe, "votes": self.votes, "seen": sorted(self.seen)}
+        (folder / SUMMARY_FILE).write_text(json.dumps(summary))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        summary = json.loads((folder / SUMMARY_FILE).read_text())
+        rankers = {
+            stage: Ranker(load_file(folder / f"{stage}.safetensors")) for stage in STAGES if summary["recipe"]
+        }
+        return cls(rankers, summary["recipe"], list(map(tuple, summary["votes"])), set(summary["seen"]))
+
+
+def _suggestions(case: Case, probabilities: np.ndarray) -> list[list[Distribution]]:
+    found = iter(case.options.distributions(case.corpus.lexicon.kb, probabilities))
+    return [list(islice(found, len(document.mentions or ()))) for document in case.corpus.documents]

@@ -1,0 +1,122 @@
+"""How well a candidate fits what the other names of its scope are believed to mean.
+
+Each sum is taken once for a scope, and a name's own part is subtracted, so the cost is linear in the mentions.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from learning.linking.arrays import dots, table
+from learning.linking.corpus import Corpus
+from learning.linking.options import Columns, Options
+
+NODES_PER_CHUNK = 50_000
+LEAST_BELIEF = 0.01  # less says nothing about the topic
+LEAST_SENSE = 0.2  # of an unmarked name
+
+
+class Circles:
+    """Entities in groups, and the KB's links within each group. A node is one entity in one group."""
+
+    def __init__(self, links: sparse.csr_array, groups: np.ndarray, columns: np.ndarray) -> None:
+        width = links.shape[0]
+        keys, self.node = np.unique(groups * width + columns, return_inverse=True)
+        self.size = len(keys)
+        sources, targets = [], []
+        for start in range(0, self.size, NODES_PER_CHUNK):
+            group, entity = np.divmod(keys[start : start + NODES_PER_CHUNK], width)
+            leaving = links[entity].tocoo()
+            wanted = group[leaving.row] * width + leaving.col
+            found = keys.searchsorted(wanted).clip(max=self.size - 1)
+            inside = keys[found] == wanted
+            sources.append(start + leaving.row[inside])
+            targets.append(found[inside])
+        source, target = np.concatenate(sources), np.concatenate(targets)
+        self.links = table(source, target, np.ones(len(source)), (self.size, self.size))
+        self.mutual = self.links * self.links.T
+
+    def support(self, weights: np.ndarray, rarity: np.ndarray) -> np.ndarray:
+        """(5, members) The weight on the same entity; on those it links to, from, both ways; on rare ones."""
+        mass, rare = (np.bincount(self.node, w, self.size) for w in (weights, weights * rarity))
+        either = self.links @ rare + self.links.T @ rare - self.mutual @ rare
+        return np.array([mass, self.links @ mass, self.links.T @ mass, self.mutual @ mass, either])[
+            :, self.node
+        ]
+
+
+class Coherence:
+    def __init__(self, corpus: Corpus, options: Options, spaces: dict[str, np.ndarray]) -> None:
+        """`spaces` are unit vectors of the candidates, each (entities + 2, dimensions)."""
+        self.corpus, self.options, self.spaces = corpus, options, spaces
+        kb = corpus.lexicon.kb
+        self.links = kb.links.copy()
+        self.links.resize(corpus.width, corpus.width)
+        self.rarity = 1 / np.sqrt(1 + np.append(np.diff(kb.neighbours.indptr), [0, 0]) / 10)
+        self.order = np.lexsort(([mention.start for mention in corpus.mentions], corpus.document))
+        self.scopes = Circles(self.links, corpus.scope[options.mention], options.column)
+        self.voices = Circles(self.links, corpus.voice[options.mention], options.column)
+        self.scope_of_voice = corpus.scope[np.unique(corpus.voice, return_index=True)[1]]
+        self.others = np.bincount(self.scope_of_voice)[corpus.scope][options.mention] - 1
+
+    def unmarked_features(self) -> Columns:
+        """Support from names that nobody marked, each taken in its usual senses."""
+        corpus, options = self.corpus, self.options
+        senses = corpus.lexicon.senses * (corpus.lexicon.senses >= LEAST_SENSE)
+        senses.resize(senses.shape[0], corpus.width)
+        spotted = (corpus.unmarked @ senses).tocoo()
+        columns = np.append(options.column, spotted.col)
+        circles = Circles(self.links, np.append(corpus.document[options.mention], spotted.row), columns)
+        weights = np.append(np.zeros(len(options)), spotted.data.clip(max=1))
+        same, to, back, _, rare = circles.support(weights, self.rarity[columns])[:, : len(options)]
+        return {
+            "unmarked_same": same,
+            "unmarked_full_name": options.read(corpus.full_names @ senses),
+            "unmarked_links": np.log1p(to + back),
+            "unmarked_rare_links": np.log1p(5 * rare),
+        }
+
+    def features(self, belief: np.ndarray) -> Columns:
+        """`belief` is (options,). No feature of a mention depends on the beliefs about its own name."""
+        corpus, options = self.corpus, self.options
+        weights = belief * options.listed / np.bincount(corpus.voice)[corpus.voice][options.mention]
+        rarity = self.rarity[options.column]
+        support = (self.scopes.support(weights, rarity) - self.voices.support(weights, rarity)).clip(0)
+        same, to, back, mutual, rare = support
+        either = (to + back - mutual).clip(0)
+        found = {
+            "same_entity": same.clip(max=1),
+            "full_mention": options.read(corpus.full_mentions @ options.matrix(belief)),
+            "links_to": np.log1p(to),
+            "links_from": np.log1p(back),
+            "links_mutual": np.log1p(mutual),
+            "links_any": np.log1p(20 * either) / 3,
+            "links_share": 2 * either / (self.others + 1),
+            "links_rare": np.log1p(5 * rare),
+        }
+        return found | self._closeness(weights, belief)
+
+    def _closeness(self, weights: np.ndarray, belief: np.ndarray) -> Columns:
+        corpus, options, kept = self.corpus, self.options, belief >= LEAST_BELIEF
+        voice, scope, voices = corpus.voice[options.mention], self.scope_of_voice, len(self.scope_of_voice)
+        by_voice = table(voice[kept], options.place[kept], weights[kept], (voices, len(options.entities) + 2))
+        in_scope = table(scope, np.arange(voices), np.ones(voices), (len(corpus.documents), voices))
+        beside = self._beside()
+        found = {}
+        for name, vectors in self.spaces.items():
+            own = by_voice @ vectors
+            topic = (in_scope @ own)[scope] - own
+            topic /= np.linalg.norm(topic, axis=1, keepdims=True) + 0.5
+            found[f"{name}_topic"] = 3 * dots(topic, voice, vectors, options.place)
+            found[f"{name}_beside"] = 3 * dots(beside @ own, options.mention, vectors, options.place)
+        return found
+
+    def _beside(self) -> sparse.csr_array:
+        """(mentions, voices) The other names just before and after each mention."""
+        corpus, order = self.corpus, self.order
+        left = np.concatenate([order[:-step] for step in (1, 2)])
+        right = np.concatenate([order[step:] for step in (1, 2)])
+        kept = (corpus.document[left] == corpus.document[right]) & (corpus.voice[left] != corpus.voice[right])
+        rows, columns = np.append(left[kept], right[kept]), np.append(right[kept], left[kept])
+        return table(
+            rows, corpus.voice[columns], np.full(len(rows), 0.25), (len(corpus), len(self.scope_of_voice))
+        )

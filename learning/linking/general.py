@@ -1,0 +1,64 @@
+"""The scorer that needs no labels: one linear model, with the same weights for every project.
+
+`python -m benchmarks.general_weights` fits them.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from learning.linking.case import Case
+from learning.linking.options import Columns, Options
+
+WEIGHTS_FILE = Path(__file__).with_name("general_weights.json")
+ROUNDS = 2  # of passing beliefs between the names of a document
+# What the likely candidates are like decides between them, NIL and the unlisted.
+TELLING = ("alias", "word_overlap", "name_cosine_sharp", "nearby_cosine", "links_any", "given", "given_prior")
+NO_CANDIDATE = -50.0
+
+Weights = dict[str, float]
+
+
+def general_weights(with_encoder: bool) -> Weights:
+    return json.loads(WEIGHTS_FILE.read_text())["with encoder" if with_encoder else "without encoder"]
+
+
+def weigh(columns: Columns, weights: Weights) -> np.ndarray:
+    return sum((weights.get(name, 0) * values for name, values in columns.items()), np.zeros(1))
+
+
+def among_candidates(options: Options, scores: np.ndarray) -> np.ndarray:
+    """(options,) Log-probabilities, given that one of the candidates is right."""
+    behind = np.where(options.listed, options.behind_best(scores), NO_CANDIDATE)
+    return np.where(options.listed, options.log_softmax(behind), NO_CANDIDATE)
+
+
+def doubts(options: Options, columns: Columns, ranked: np.ndarray) -> Columns:
+    """The features of NIL and of the unlisted. `ranked` comes from `among_candidates`."""
+    runs, belief = options.runs, np.exp(ranked)
+    summary = {name: runs.spread(runs.sum(belief * columns[name])) for name in TELLING}
+    summary |= {"sureness": runs.spread(runs.max(belief)), "bias": np.ones(len(options))}
+    return {
+        f"{kind}_{name}": values * rows
+        for kind, rows in (("nil", options.nil), ("unlisted", options.unlisted))
+        for name, values in summary.items()
+    }
+
+
+def rank(case: Case, weights: Weights) -> tuple[np.ndarray, Columns]:
+    """`among_candidates` after the last round, and the coherence features that went into it."""
+    local = weigh(case.columns, weights)
+    ranked = among_candidates(case.options, local)
+    for _ in range(ROUNDS):
+        coherence = case.coherence.features(np.exp(ranked))
+        ranked = among_candidates(case.options, local + weigh(coherence, weights))
+    return ranked, coherence
+
+
+def score(case: Case, weights: Weights) -> tuple[np.ndarray, Columns]:
+    """(options,) Log-probabilities, and the coherence features."""
+    options = case.options
+    ranked, coherence = rank(case, weights)
+    doubt = weigh(doubts(options, case.columns | coherence, ranked), weights)
+    return options.log_softmax(np.where(options.listed, ranked, doubt)), coherence

@@ -1,0 +1,250 @@
+"""The one way in to all linkers: train a run, then link and relate with it.
+
+Models are imported where they are first needed, so that the methods that need none start quickly.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from annotation.errors import InputError
+from annotation.records import NIL, Distribution, Document, Mention, Progress, no_progress
+from learning.linking.knowledge import KnowledgeBase
+from learning.linking.settings import LINK_METHODS, RELATE_METHODS, Settings
+
+if TYPE_CHECKING:
+    from annotation.search import NameIndex
+    from learning.linking.boosting import DeclClassifier
+    from learning.linking.decl import DeepCrowdFeatures
+    from learning.linking.dsrm import Dsrm
+    from learning.linking.relatedness import Measure
+
+# The parts of a run's folder. A classifier is kept under the name of its method.
+RUN_FILE, BEST, DSRM, DCNN = "run.json", "best", "dsrm", "dcnn"
+
+Suggestions = list[list[Distribution]]  # by document, then by mention
+
+
+@dataclass
+class Trained:
+    suggestions: Suggestions
+    metrics: dict[str, float | int | str | None]
+    accepted: bool
+    reason: str  # one sentence: why the run goes live, or does not
+
+
+def train(
+    kb: KnowledgeBase,
+    index: "NameIndex",
+    documents: list[Document],
+    settings: Settings,
+    folder: Path,
+    previous: Path | None,
+    progress: Progress,
+) -> Trained:
+    """Write a run into `folder`, starting from the run in `previous`, and judge it against that one."""
+    from learning.linking import holdout
+    from learning.linking.best import Best
+    from learning.linking.case import Models
+    from learning.linking.device import choose_device
+    from learning.linking.encoder import Encoder
+    from learning.linking.lexicon import Lexicon
+
+    folder.mkdir(parents=True, exist_ok=True)
+    encoder = Encoder(settings, _between(progress, 0.5, 0.8))
+    progress("Loading the encoder", 0)
+    dimensions = encoder.dimensions  # if its download fails, fail before the long steps
+    dsrm = _fit_dsrm(kb, documents, settings, folder, previous, _between(progress, 0, 0.2))
+    deep = _fit_dcnn(kb, documents, settings, folder, previous, _between(progress, 0.2, 0.5))
+    models = Models(Lexicon(kb), index, encoder, dsrm.vectors(kb, labelled=False), deep, settings)
+    warm = Best.load(previous / BEST) if previous else None
+    best, suggestions = Best.fit(models, documents, warm, _between(progress, 0.5, 0.95))
+    best.save(folder / BEST)
+    progress("Checking on held-out documents", 0.95)
+    verdict = holdout.judge(documents, holdout.keep(documents, suggestions, folder), previous)
+    metrics: dict[str, float | int | str | None] = {
+        "labels": verdict.labels,
+        "held_out_accuracy": verdict.accuracy,
+        "previous_accuracy": verdict.previous_accuracy,
+        "device": choose_device(settings.device).type,
+        "documents": len(documents),
+        "mentions": sum(map(len, suggestions)),
+        "entities": len(kb),
+        "encoder": settings.encoder,
+        "encoder_dimensions": dimensions,
+        "seed": settings.seed,
+    }
+    (folder / RUN_FILE).write_text(json.dumps(metrics))
+    return Trained(suggestions, metrics, verdict.accepted, verdict.reason)
+
+
+def _between(progress: Progress, start: float, end: float) -> Progress:
+    return lambda step, done: progress(step, start + (end - start) * done)
+
+
+def _share(previous: Path, folder: Path) -> None:
+    """Give a run an unchanged part of another. Files are never rewritten, so both may hold the same ones."""
+
+    def link(source: str, target: str) -> None:
+        try:
+            os.link(source, target)
+        except OSError:  # the file system has no hard links
+            shutil.copyfile(source, target)
+
+    shutil.copytree(previous, folder, copy_function=link)
+
+
+def _fit_dsrm(
+    kb: KnowledgeBase,
+    documents: list[Document],
+    settings: Settings,
+    folder: Path,
+    previous: Path | None,
+    progress: Progress,
+) -> "Dsrm":
+    from learning.linking.dsrm import Dsrm
+
+    before = Dsrm.load(previous / DSRM, settings) if previous else None
+    if previous and before and not before.needs_refit(kb, documents):
+        _share(previous / DSRM, folder / DSRM)
+        return before
+    Dsrm.fit(kb, documents, settings, before, progress).save(folder / DSRM)
+    return Dsrm.load(folder / DSRM, settings)  # as it was rounded for saving
+
+
+def _fit_dcnn(
+    kb: KnowledgeBase,
+    documents: list[Document],
+    settings: Settings,
+    folder: Path,
+    previous: Path | None,
+    progress: Progress,
+) -> "DeepCrowdFeatures | None":
+    """None while there are no labels."""
+    from learning.linking.decl import DeepCrowdFeatures, count_labels
+
+    if not count_labels(documents):
+        return None
+    before = _load_dcnn(previous, settings) if previous else None
+    if previous and before and not before.needs_refit(documents):
+        _share(previous / DCNN, folder / DCNN)
+        return before
+    deep = DeepCrowdFeatures.fit(kb, documents, settings, before, progress)
+    deep.save(folder / DCNN)
+    return deep
+
+
+def _load_dcnn(folder: Path, settings: Settings) -> "DeepCrowdFeatures | None":
+    from learning.linking.decl import DeepCrowdFeatures
+
+    return DeepCrowdFeatures.load(folder / DCNN, settings) if (folder / DCNN).is_dir() else None
+
+
+def _by_prior(mention: Mention) -> Distribution:
+    """NIL only where there is no candidate."""
+    candidates = sorted(mention.candidates or (), key=lambda candidate: -candidate.prior)
+    total = max(1, sum(candidate.prior for candidate in candidates))
+    return {candidate.id: candidate.prior / total for candidate in candidates} | {NIL: float(not candidates)}
+
+
+def _require(method: str, methods: Sequence[str]) -> None:
+    if method not in methods:
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(methods)}.")
+
+
+class Linker:
+    """Serves the run in `folder`. `corpus` gives the project's documents, for a method that is not yet fitted."""
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        index: "NameIndex",
+        settings: Settings,
+        folder: Path,
+        corpus: Callable[[], list[Document]],
+    ) -> None:
+        self.kb, self.index, self.folder, self.corpus = kb, index, folder, corpus
+        # A run keeps to the encoder that it was trained with.
+        self.settings = replace(settings, encoder=json.loads((folder / RUN_FILE).read_text())["encoder"])
+        self._measures: dict[str, Measure] = {}
+
+    def suggest(
+        self, documents: Sequence[Document], method: str = "best", progress: Progress = no_progress
+    ) -> Suggestions:
+        """With `best`, a mention's labels inform the other names of its document, and never its own."""
+        _require(method, LINK_METHODS)
+        if method == "prior":
+            return [[_by_prior(mention) for mention in document.mentions or ()] for document in documents]
+        if method == "best":
+            return self._best(documents, progress)
+        if method in ("tfidf", "decl"):
+            return self._classifier(method, progress).suggest(self.kb, documents)
+        from learning.linking.graph import link_collectively
+
+        return link_collectively(self.kb, documents, self._measure(method))
+
+    def relate(self, pairs: Sequence[tuple[str, str]], method: str = "best") -> np.ndarray:
+        """(pairs,) Higher is more related."""
+        _require(method, RELATE_METHODS)
+        try:
+            rows = np.array([(self.kb.rows[a], self.kb.rows[b]) for a, b in pairs], np.int64).reshape(-1, 2)
+        except KeyError as error:
+            raise InputError(f"The entity {error} is not in the knowledge base.") from error
+        return self._measure(method).pairs(*rows.T)
+
+    def _best(self, documents: Sequence[Document], progress: Progress) -> Suggestions:
+        from learning.linking.best import Best
+        from learning.linking.case import Models
+        from learning.linking.encoder import Encoder
+        from learning.linking.lexicon import Lexicon
+
+        dsrm, encoder = self._dsrm.vectors(self.kb, labelled=False), Encoder(self.settings, progress)
+        models = Models(Lexicon(self.kb), self.index, encoder, dsrm, self._dcnn, self.settings)
+        return Best.load(self.folder / BEST).suggest(models, documents)
+
+    @cached_property
+    def _dsrm(self) -> "Dsrm":
+        from learning.linking.dsrm import Dsrm
+
+        return Dsrm.load(self.folder / DSRM, self.settings)
+
+    @cached_property
+    def _dcnn(self) -> "DeepCrowdFeatures | None":
+        return _load_dcnn(self.folder, self.settings)
+
+    def _measure(self, method: str) -> "Measure":
+        from learning.linking.relatedness import measure
+
+        if method not in self._measures:
+            self._measures[method] = measure(
+                method, self.kb, self._dsrm if method in ("best", "dsrm") else None
+            )
+        return self._measures[method]
+
+    def _classifier(self, method: str, progress: Progress) -> "DeclClassifier":
+        from learning.linking.boosting import DeclClassifier
+
+        deep = self._dcnn if method == "decl" else None
+        if method == "decl" and not deep:
+            raise InputError(
+                "The decl method learns from labels, and the live run had none. "
+                "Collect answers, or load documents with gold labels, then train."
+            )
+        if not (self.folder / method).is_dir():
+            classifier = DeclClassifier.fit(self.kb, self.corpus(), deep, self.settings, progress)
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                classifier.save(Path(scratch) / method)
+                try:
+                    (Path(scratch) / method).rename(self.folder / method)
+                except OSError:
+                    if not (self.folder / method).is_dir():  # else another process got there first
+                        raise
+        return DeclClassifier.load(self.folder / method, deep)

@@ -1,0 +1,167 @@
+"""A learnt correction to given scores, cross-fitted: no document is scored by a model that saw its labels."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from annotation.consensus.table import Runs
+from learning.linking.device import mixed_precision
+from learning.linking.options import Options, fit_weights
+
+FOLDS = 4
+HIDDEN = 32
+RANK = 16
+BATCH_MENTIONS = 256
+SCORED_MENTIONS = 2048  # at a time
+EPOCHS, WARM_EPOCHS = 10, 6
+FEWEST_STEPS = 60
+LEARNING_RATE = 0.01
+# Precisions of the normal priors on the weights. They are what makes a few labels move little.
+PRECISIONS = {"linear": 10.0, "hidden": 4.0, "offset": 1.0, "output": 4.0, "context": 1.0, "profile": 1.0}
+TRUST_PRECISION = 1.0
+UNSEEN = -1  # the fold of a document that no model was fitted on
+MASKED = -1e4
+
+
+@dataclass
+class Inputs:
+    options: Options
+    base: np.ndarray  # (options,) the scores to correct
+    features: np.ndarray  # (options, features)
+    contexts: np.ndarray  # (mentions, dimensions)
+    profiles: np.ndarray  # (entities + 2, dimensions)
+    folds: np.ndarray  # (mentions,)
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray  # (options,) of the inputs
+    features: Tensor  # (options, features)
+    contexts: Tensor  # (mentions, dimensions)
+    entities: Tensor  # (distinct,) rows of the profiles
+    entity: Tensor  # (options,) places among those
+    mention: Tensor  # (options,) places among the contexts
+    grid: Tensor  # (mentions, most options) each mention's options, padded with 0
+    folds: Tensor  # (mentions,)
+
+
+def _batch(inputs: Inputs, mentions: np.ndarray, device: torch.device) -> Batch:
+    options = inputs.options
+    runs = Runs(options.runs.lengths[mentions])
+    rows = runs.count_from(options.runs.starts[mentions])
+    entities, entity = np.unique(options.place[rows], return_inverse=True)
+    grid = np.zeros((len(mentions), runs.lengths.max()), np.int64)
+    grid[np.arange(grid.shape[1]) < runs.lengths[:, None]] = np.arange(len(rows))
+    mention = runs.spread(np.arange(len(mentions)))
+    arrays = inputs.features[rows], inputs.contexts[mentions], entities, entity, mention, grid
+    return Batch(rows, *(torch.from_numpy(array).to(device) for array in (*arrays, inputs.folds[mentions])))
+
+
+class Ranker(nn.Module):
+    """For each fold: a linear term, a hidden layer, and a low-rank match of the context with the entity."""
+
+    def __init__(self, weights: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.trust = weights["trust"].item()  # the share of the correction that held up on held-out folds
+        self.weights = nn.ParameterDict({name: weights[name].clone() for name in PRECISIONS})
+
+    @classmethod
+    def untrained(cls, inputs: Inputs, seed: int) -> Self:
+        generator = torch.Generator().manual_seed(seed)
+        features = inputs.features.shape[1]
+
+        def random(rows: int, columns: int, scale: float) -> Tensor:
+            return scale * torch.randn(rows, columns, generator=generator).repeat(1, FOLDS)
+
+        return cls(
+            {
+                "linear": torch.zeros(features, FOLDS),
+                "hidden": random(features, HIDDEN, features**-0.5),
+                "offset": torch.zeros(FOLDS * HIDDEN),
+                "output": torch.zeros(FOLDS * HIDDEN),
+                "context": random(inputs.contexts.shape[1], RANK, 0.05),
+                "profile": random(inputs.profiles.shape[1], RANK, 0.05),
+                "trust": torch.tensor(0.0),
+            }
+        )
+
+    def tensors(self) -> dict[str, Tensor]:
+        weights = {name: weight.detach().cpu() for name, weight in self.weights.items()}
+        return weights | {"trust": torch.tensor(self.trust)}
+
+    def forward(self, batch: Batch, profiles: Tensor) -> Tensor:
+        """(options, FOLDS)"""
+        w = self.weights
+        with mixed_precision(profiles.device):
+            hidden = torch.addmm(w["offset"], batch.features, w["hidden"]).relu()
+            contexts, entities = batch.contexts @ w["context"], profiles[batch.entities] @ w["profile"]
+            match = contexts.index_select(0, batch.mention) * entities.index_select(0, batch.entity)
+            by_fold = torch.block_diag(*w["output"].view(FOLDS, 1, HIDDEN)).T
+            return (
+                (hidden @ by_fold).float() + match.view(-1, FOLDS, RANK).sum(2) + batch.features @ w["linear"]
+            )
+
+    def fit(
+        self, inputs: Inputs, likelihood: np.ndarray, labelled: np.ndarray, seed: int, device: torch.device
+    ) -> np.ndarray:
+        """Maximise the labels' marginal likelihood, and return `scores`. `labelled` lists mentions."""
+        generator = np.random.default_rng(seed)
+        parts = np.array_split(generator.permutation(labelled), math.ceil(len(labelled) / BATCH_MENTIONS))
+        batches = [_batch(inputs, part, device) for part in parts]
+        targets = [_targets(inputs, likelihood, batch) for batch in batches]
+        profiles = torch.from_numpy(inputs.profiles).to(device)
+        steps = max(FEWEST_STEPS, (WARM_EPOCHS if self.trust else EPOCHS) * len(batches))
+        groups = [
+            {"params": [weight], "weight_decay": PRECISIONS[name] / len(labelled)}
+            for name, weight in self.to(device).weights.items()
+        ]
+        optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+        for step in range(steps):
+            optimiser.zero_grad()
+            batch = batches[step % len(batches)]
+            _loss(self(batch, profiles), batch, *targets[step % len(batches)]).backward()
+            optimiser.step()
+            schedule.step()
+        correction = self._correction(inputs, device)
+        runs = inputs.options.runs
+        self.trust = fit_weights(
+            runs, inputs.base, correction[:, None], likelihood, TRUST_PRECISION, 0
+        ).item()
+        return inputs.options.log_softmax(inputs.base + self.trust * correction)
+
+    def scores(self, inputs: Inputs, device: torch.device) -> np.ndarray:
+        """(options,) Log-probabilities."""
+        return inputs.options.log_softmax(inputs.base + self.trust * self._correction(inputs, device))
+
+    @torch.no_grad()
+    def _correction(self, inputs: Inputs, device: torch.device) -> np.ndarray:
+        """(options,) By the model that left the document out; by the mean of all for an unseen one."""
+        profiles = torch.from_numpy(inputs.profiles).to(device)
+        mentions, parts = np.arange(len(inputs.folds)), []
+        for start in range(0, len(mentions), SCORED_MENTIONS):
+            batch = _batch(inputs, mentions[start : start + SCORED_MENTIONS], device)
+            by_fold, folds = self.to(device)(batch, profiles), batch.folds[batch.mention, None]
+            parts.append(
+                torch.where(folds == UNSEEN, by_fold.mean(1, True), by_fold.gather(1, folds.clamp(0)))
+            )
+        return torch.cat(parts).cpu().numpy()[:, 0]
+
+
+def _targets(inputs: Inputs, likelihood: np.ndarray, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The base scores and the log-likelihoods, both (mentions, most options, 1), with the padding masked."""
+    both = np.array([inputs.base[batch.rows], np.log(likelihood[batch.rows] + 1e-30)], np.float32)
+    base, evidence = torch.from_numpy(both).to(batch.grid.device)[:, batch.grid, None]
+    base[:, 1:][batch.grid[:, 1:] == 0] = MASKED
+    return base, evidence
+
+
+def _loss(correction: Tensor, batch: Batch, base: Tensor, evidence: Tensor) -> Tensor:
+    """-log sum_t p(t) * likelihood(t), for each fold's model over the mentions of the other folds."""
+    scores = base + correction.index_select(0, batch.grid.view(-1)).view(*batch.grid.shape, FOLDS)
+    losses = scores.logsumexp(1) - (scores + evidence).logsumexp(1)  # (mentions, FOLDS)
+    may_see = batch.folds[:, None] != torch.arange(FOLDS, device=losses.device)
+    return (losses * may_see).sum() / len(losses)

@@ -1,0 +1,73 @@
+"""What the two rankers of `best` are given.
+
+The first corrects each mention's scores alone. The second adds what the other names then seem to mean.
+"""
+
+import json
+
+import numpy as np
+
+from learning.linking import general
+from learning.linking.case import Case
+from learning.linking.features import mention_features
+from learning.linking.options import Columns
+from learning.linking.ranker import Inputs
+from learning.linking.settings import Settings
+
+# What other documents' labels count for before the ranker has learnt better.
+MEMORY_WEIGHTS = {"name_share": 2.0, "name_votes": 0.5, "similar_share": 1.0}
+SEED_WEIGHT = 0.7
+
+
+class Stages:
+    """The rankers' inputs for one case. `folds` is by document."""
+
+    def __init__(self, case: Case, settings: Settings, folds: np.ndarray) -> None:
+        self.case, self.folds = case, folds[case.corpus.document]
+        self.weights = general.general_weights(bool(settings.encoder))
+        self.general, self.coherence = general.score(case, self.weights)
+        self.shared = mention_features(case.corpus, case.options)
+        names = [*case.columns, *case.learnt, *self.coherence, *self.shared]
+        self.recipe = json.dumps([settings.encoder, case.contexts.shape[1], settings.seed, names])
+
+    def alone(self) -> Inputs:
+        case = self.case
+        base = case.options.log_softmax(self.general + general.weigh(case.learnt, MEMORY_WEIGHTS))
+        features = self._matrix(base, case.columns | case.learnt | self.coherence, self.shared)
+        return Inputs(case.options, base, features, case.contexts, case.profiles, self.folds)
+
+    def together(self, alone: np.ndarray, with_seeds: np.ndarray | int) -> Inputs:
+        """`with_seeds` is (mentions,): 1 where the mention's labels inform the other names."""
+        case, corpus, options = self.case, self.case.corpus, self.case.options
+        with_seeds = with_seeds * (np.bincount(corpus.usage, corpus.labelled) > 0)[corpus.usage]
+        belief = np.exp(alone)
+        coherence = case.coherence.features(belief)
+        if with_seeds.any():
+            evidence = options.likelihood(corpus.usage_evidence[corpus.usage])
+            belief = options.runs.normalise(np.where(with_seeds[options.mention], evidence, 1) * belief)
+            coherence = case.coherence.features(belief)
+        change = {name: values - self.coherence[name] for name, values in coherence.items()}
+        shift = general.weigh(change, self.weights) * options.listed
+        # The shift moves belief between the candidates; whether any of them is right is the ranker's to learn.
+        mean = options.runs.spread(
+            options.runs.sum(shift * options.runs.normalise(np.exp(alone) * options.listed + 1e-30))
+        )
+        base = options.log_softmax(alone + SEED_WEIGHT * (shift - mean) * options.listed)
+        others = (
+            np.bincount(corpus.scope, with_seeds)[corpus.scope]
+            - np.bincount(corpus.voice, with_seeds)[corpus.voice]
+        )
+        seeded = options.runs.spread(others / np.bincount(corpus.scope)[corpus.scope])
+        columns = coherence | {"shift": shift / 2, "alone": alone / 4}
+        features = self._matrix(base, columns, self.shared | {"seeded": seeded})
+        nothing = np.zeros((max(len(corpus), len(case.profiles)), 1), np.float32)
+        return Inputs(options, base, features, nothing, nothing, self.folds)
+
+    def _matrix(self, base: np.ndarray, columns: Columns, shared: Columns) -> np.ndarray:
+        """(options, features) Each column, and how it compares with the mention's likely candidates."""
+        options, runs, belief = self.case.options, self.case.options.runs, np.exp(base).astype(np.float32)
+        own = np.array([*columns.values()], np.float32)
+        likely = runs.sum(own * (belief * options.listed)) / (runs.sum(belief * options.listed) + 1e-6)
+        rest = [*shared.values(), np.maximum(base, -12) / 4, belief, runs.spread(runs.max(belief))]
+        relative = own * options.listed - runs.spread(likely)
+        return np.ascontiguousarray(np.vstack([own, relative, np.array(rest, np.float32)]).T)
