@@ -62,7 +62,7 @@ def in_batches(rows: models.QuerySet[M], size: int = BATCH) -> Iterator[list[M]]
 
 
 # The ORM's bulk_create and bulk_update compile SQL for every value, which takes ten times as long
-# as the database's own work. These two take plain numbers, strings, bytes and JSON only.
+# as the database's own work. These two take plain numbers, strings, bytes, times and JSON only.
 
 
 def insert_rows(rows: Sequence[models.Model]) -> None:
@@ -104,4 +104,6 @@ def _reader(field: models.Field) -> Callable[[models.Model], Any]:
     read = attrgetter(field.attname)
     if isinstance(field, models.JSONField):
         return lambda row: msgspec.json.encode(read(row)).decode()
+    if isinstance(field, models.DateTimeField):
+        return lambda row: connection.ops.adapt_datetimefield_value(read(row))
     return read

@@ -1,8 +1,4 @@
-from django.urls import include, path
+from annotation import views
+from annotation.routing import pages_of
 
-PAGES = [
-    "accounts",
-    "projects",
-]
-
-urlpatterns = [path("", include(f"annotation.views.{module}")) for module in PAGES]
+urlpatterns = pages_of(views)

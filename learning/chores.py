@@ -17,7 +17,9 @@ REST_AFTER_FAILURE = timedelta(minutes=30)
 
 def start_due_runs() -> None:
     busy = Job.objects.filter(project=OuterRef("pk"), kind__in=["train", "load"], state__in=Job.UNFINISHED)
-    for project in Project.objects.filter(~Exists(busy), auto_train=True, simulates=None, kb__isnull=False):
+    for project in Project.objects.filter(
+        ~Exists(busy), auto_train=True, archived=False, simulates=None, kb__isnull=False
+    ):
         if is_due(project):
             enqueue(project, Job.Kind.TRAIN)
 

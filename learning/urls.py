@@ -1,5 +1,4 @@
-from django.urls import include, path
+from annotation.routing import pages_of
+from learning import views
 
-PAGES: list[str] = []
-
-urlpatterns = [path("", include(f"learning.views.{module}")) for module in PAGES]
+urlpatterns = pages_of(views)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import F
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation import quality, records
@@ -10,8 +10,10 @@ from annotation.actions.changes import note_new_evidence
 from annotation.actions.leasing import has_room, held_tasks
 from annotation.actions.settling import lock_group, save_group
 from annotation.consensus import Standing, judge
+from annotation.database import update_rows
 from annotation.errors import InputError, NotFound
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker
+from annotation.prepared import prepared
 from annotation.queries.tallies import Tallies, Tally, read_tallies
 from annotation.records import NIL, Outcome
 
@@ -44,7 +46,8 @@ def record_answer(worker: Worker, task_id: int, choice: Choice) -> Answer | None
     else:
         _admit_late(answer, tally.mention)
     answer.save(force_insert=True)
-    Task.objects.filter(pk=task.pk).update(state=Task.State.ANSWERED)
+    task.state = Task.State.ANSWERED
+    update_rows([task], ["state"])
 
     judgement = _judgement(worker, tallies, tally, answer)
     tally.add(_as_record(answer), task.purpose, worker.status)
@@ -77,11 +80,20 @@ def undo_answer(worker: Worker, task_id: int) -> None:
 
 def _own_task(worker: Worker, task_id: int) -> tuple[Task, int, int]:
     """The task, and its mention's document and group."""
-    own = Task.objects.filter(pk=task_id, worker=worker)
-    task = own.annotate(document_id=F("mention__document_id"), group=F("mention__group")).first()
-    if task is None:
-        raise NotFound(f"You have no task {task_id}.")
-    return task, task.document_id, task.group
+    for task in _task(task_id, worker.pk):
+        ((document_id, group),) = _group_of(task.mention_id)
+        return task, document_id, group
+    raise NotFound(f"You have no task {task_id}.")
+
+
+@prepared
+def _task(task_id: int, worker_id: int) -> QuerySet[Task]:
+    return Task.objects.filter(pk=task_id, worker=worker_id)
+
+
+@prepared
+def _group_of(mention_id: int) -> QuerySet[Mention, tuple[int, int]]:
+    return Mention.objects.filter(pk=mention_id).values_list("document_id", "group")
 
 
 def _check_entity(worker: Worker, task: Task, choice: Choice) -> None:
@@ -143,4 +155,4 @@ def _count(worker: Worker, answer: Answer, judgement: Standing, sign: int) -> No
     worker.hasty += sign * (answer.seconds < quality.HASTY_SECONDS)
     worker.last_answered = timezone.now()
     worker.status = quality.status_earned(worker)
-    worker.save(update_fields=WORKER_FIELDS)
+    update_rows([worker], WORKER_FIELDS)

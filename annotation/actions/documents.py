@@ -15,6 +15,7 @@ from annotation.candidates import prepare
 from annotation.database import in_batches, insert_rows, writing
 from annotation.errors import InputError
 from annotation.models import Document, KnowledgeBase, Mention, Project
+from annotation.models.corpus import LARGEST_GROUP
 from annotation.queries.tallies import DOCUMENTS_AT_ONCE, without_answers
 from annotation.search import NameIndex
 
@@ -22,7 +23,6 @@ from annotation.search import NameIndex
 Detector = Callable[[list[records.Document], NameIndex], None]
 
 CHARACTERS_AT_ONCE = 200_000
-LARGEST_GROUP = 12  # an answer settles its whole group, so this bounds what one costs
 
 
 class DocumentStage:

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Collection
 from datetime import timedelta
+from functools import partial
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -12,6 +13,7 @@ from annotation import quality
 from annotation.consensus import Reliability
 from annotation.database import locked, update_rows, writing
 from annotation.models import Entity, Mention, Project, Purpose, Source, Task, Worker
+from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
 from annotation.records import NIL
 
@@ -20,11 +22,29 @@ CHECKS_TO_CHOOSE_FROM = 4
 
 def lock_worker(worker_id: int) -> Worker:
     """Every change to a worker's tasks starts here, so that their requests take turns."""
-    return locked(Worker.objects.select_related("project")).get(pk=worker_id)
+    for worker in _locked_worker(worker_id):
+        (worker.project,) = _project(worker.project_id)
+        return worker
+    raise Worker.DoesNotExist
+
+
+@prepared
+def _locked_worker(worker_id: int) -> QuerySet[Worker]:
+    return locked(Worker.objects.filter(pk=worker_id))
+
+
+@prepared
+def _project(project_id: int) -> QuerySet[Project]:
+    return Project.objects.filter(pk=project_id)
 
 
 def held_tasks(worker: Worker) -> QuerySet[Task]:
-    return Task.objects.filter(worker=worker, state=Task.State.HELD)
+    return Task.objects.filter(worker=worker.pk, state=Task.State.HELD)
+
+
+@prepared
+def _held_in_order(worker_id: int) -> QuerySet[Task]:
+    return held_tasks(Worker(pk=worker_id)).order_by("id")
 
 
 def top_up(worker: Worker, count: int, *, patient: bool = False) -> list[Task]:
@@ -33,11 +53,11 @@ def top_up(worker: Worker, count: int, *, patient: bool = False) -> list[Task]:
     Mentions that another request has locked are passed over, unless `patient`. Only a transaction that
     holds no mention may be patient, or two could wait for each other.
     """
-    project, tasks = worker.project, list(held_tasks(worker).order_by("id"))
+    project, tasks = worker.project, _held_in_order(worker.pk)
     deadline = timezone.now() + timedelta(minutes=project.lease_minutes)
     if any(deadline - task.expires > timedelta(minutes=project.lease_minutes / 2) for task in tasks):
         held_tasks(worker).update(expires=deadline)
-    if project.paused or project.settled_rules != project.rules_version:
+    if project.paused or project.archived or project.settled_rules != project.rules_version:
         return tasks
     while len(tasks) < count and (task := _lease(worker, len(tasks), patient)):
         task.expires = deadline
@@ -89,18 +109,25 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
 def _most_wanted(worker: Worker, reliability: Reliability, patient: bool) -> Mention | None:
     """Hard mentions go to trusted workers first, and to others only when nothing else is left."""
     trusted = quality.is_trusted(reliability) and not worker.project.fixed_overlap
-    queue = locked(unseen_by(worker).filter(wanted__gt=F("held")), skip_busy=not patient)
     for hard in (trusted, not trusted):
-        # `__in`, because SQLite cannot use the index for Django's bare `WHERE hard`.
-        if mention := queue.filter(hard__in=[hard]).order_by("-priority", "id").first():
+        for mention in _HEAD_OF_QUEUE[patient](worker.pk, worker.project_id, hard):
             return mention
     return None
+
+
+def _head_of_queue(worker_id: int, project_id: int, hard: bool, *, patient: bool) -> QuerySet[Mention]:
+    queue = unseen_by(Worker(pk=worker_id, project_id=project_id)).filter(wanted__gt=F("held"), hard=hard)
+    return locked(queue, skip_busy=not patient).order_by("-priority", "id")[:1]
+
+
+_HEAD_OF_QUEUE = {patient: prepared(partial(_head_of_queue, patient=patient)) for patient in (False, True)}
 
 
 def _known_mention(worker: Worker, purpose: Purpose) -> Mention | None:
     """A mention whose answer was shown in a qualification is never again a hidden check."""
     has_space = Q(gold__isnull=False) | Q(counted__lt=worker.project.max_answers - F("held"))
     known = locked(unseen_by(worker).filter(has_space, known=True), skip_busy=True).order_by("lot")
+    # `__in`, because SQLite cannot use the index for Django's bare `WHERE NOT revealed`.
     hidden = known.filter(revealed__in=[False])
     pools = [hidden.filter(lot__gte=random.random()), hidden]
     if purpose == Purpose.QUALIFICATION:
@@ -120,12 +147,16 @@ def _offer(project: Project, mention: Mention, purpose: Purpose) -> list[str]:
         ranked = [entity for entity in mention.prior if entity != NIL]
     ranked = ranked[: 2 * project.candidates_shown]
     answer = [mention.entity] if purpose in (Purpose.CHECK, Purpose.QUALIFICATION) else []
-    current = Entity.objects.filter(kb=project.kb_id, key__in=ranked + answer, retired=False)
-    keys = set(current.values_list("key", flat=True))
+    keys = {key for (key,) in _not_retired(project.kb_id, ranked + answer)}
     shown = [entity for entity in ranked if entity in keys][: project.candidates_shown]
     if missing := [entity for entity in answer if entity in keys and entity not in shown]:
         shown = shown[: project.candidates_shown - 1] + missing  # a check must be fair
     return shown
+
+
+@prepared
+def _not_retired(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str]]:
+    return Entity.objects.filter(kb=kb_id, key__in=keys, retired=False).values_list("key")
 
 
 def take_back(tasks: QuerySet[Task], state: Task.State) -> None:

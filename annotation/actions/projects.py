@@ -97,9 +97,7 @@ def invitation(project: Project) -> Invitation:
     if project.simulates_id:
         raise InputError(f"{project.slug} is a simulation. Real workers cannot join it.")
     with writing():
-        return (
-            project.invitations.filter(revoked=False).order_by("id").first() or project.invitations.create()
-        )
+        return project.invitations.usable().order_by("id").first() or project.invitations.create()
 
 
 def delete_project(project: Project) -> None:

@@ -11,13 +11,14 @@ from contextlib import suppress
 from datetime import timedelta
 from operator import attrgetter
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from annotation import asking
 from annotation.consensus import bad_span_probability
 from annotation.database import batched, in_batches, locked, update_rows, writing
 from annotation.models import Concern, Mention, Project
+from annotation.prepared import prepared
 from annotation.queries.progress import has_new_evidence, last_answer_id
 from annotation.queries.tallies import Tallies, Tally, read_tallies, with_mentions
 from annotation.records import NIL, Consensus, Outcome
@@ -38,8 +39,9 @@ class RulesChanged(Exception):
     """The settings changed under a job. Whoever changed them plans anew."""
 
 
-def lock_group(document_id: int, group: int) -> list[Mention]:
-    return list(locked(Mention.objects.filter(document=document_id, group=group)).order_by("id"))
+@prepared
+def lock_group(document_id: int, group: int) -> QuerySet[Mention]:
+    return locked(Mention.objects.filter(document=document_id, group=group)).order_by("id")
 
 
 def save_group(project: Project, tallies: Tallies) -> None:

@@ -26,6 +26,7 @@ WHY_STOPPED = {
     Worker.Status.CARELESS: "Too many of your answers differed from the known ones.",
     Worker.Status.TOO_FAST: "Your answers came faster than the tasks can be read.",
     Worker.Status.BLOCKED: "The requester has ended your part in this study.",
+    Worker.Status.WITHDRAWN: "You have withdrawn your consent.",
 }
 
 
@@ -90,6 +91,8 @@ def _idle(worker: Worker) -> Turn:
     def wait(reason: str, seconds: int = SOON) -> Turn:
         return Turn(worker, "wait", reason=reason, retry_after=seconds)
 
+    if project.archived:
+        return Turn(worker, "done", reason="The study has ended.")
     if project.paused:
         return wait("The study is paused.", LATER)
     unfinished = set(project.jobs.filter(state__in=Job.UNFINISHED).values_list("kind", flat=True))

@@ -44,7 +44,7 @@ class Join(APIView):
     authentication_classes = []
 
     def post(self, request: Request, code: str) -> Response:
-        invitation = Invitation.objects.select_related("project").filter(code=code, revoked=False).first()
+        invitation = Invitation.objects.usable().select_related("project").filter(code=code).first()
         if invitation is None:
             raise NotFound("This link does not lead to a study. It may have been withdrawn.")
         project = invitation.project

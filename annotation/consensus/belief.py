@@ -24,24 +24,26 @@ class Siblings:
 
     The group's name has an entity drawn from the mean of the priors, which an item adopts with probability
     `tie` as far as its own prior allows. Without evidence every item thus keeps its prior: a linker that
-    says the same thing about ten mentions is not ten witnesses.
+    says the same thing about ten mentions is not ten witnesses. The evidence on an item is `own` if it
+    stands apart and `pooled` if it adopts the name's entity.
     """
 
-    def __init__(self, table: Table, tie: float, prior: Floats, evidence: Floats) -> None:
-        self._table = table
+    def __init__(self, table: Table, tie: float, prior: Floats, own: Floats, pooled: Floats) -> None:
+        self._table, self._pooled = table, pooled
         options, slot = table.options, table.slot
         name_prior = table.slots.normalise(sum_by(slot, prior, table.slots.size))
         self._adopts = adopts = tie * np.minimum(1, prior / name_prior[slot])
-        self._apart = options.normalise(prior - adopts * name_prior[slot])
-        if_apart = options.spread(options.sum(self._apart * evidence))
-        self._message = np.log(adopts * evidence + (1 - adopts) * if_apart)
+        self._apart = options.normalise(prior - adopts * name_prior[slot]) * own
+        self._message = np.log(adopts * pooled + (1 - adopts) * options.spread(options.sum(self._apart)))
         self._name_scores = np.log(name_prior) + sum_by(slot, self._message, table.slots.size)
 
-    def priors(self) -> Floats:
-        """(options,) Each item's prior, updated by the evidence on the other items of its group."""
+    def posterior(self) -> Floats:
+        """(options,)"""
         options = self._table.options
         adopted = self._adopts * options.softmax(self._name_scores[self._table.slot] - self._message)
-        return adopted + self._apart * options.spread(1 - options.sum(adopted))
+        return options.normalise(
+            adopted * self._pooled + self._apart * options.spread(1 - options.sum(adopted))
+        )
 
     def log_likelihood(self) -> Floats:
         """(groups,) How well the priors and the tie explain the evidence."""
@@ -50,10 +52,10 @@ class Siblings:
         return top + np.log(slots.sum(np.exp(self._name_scores - slots.spread(top))))
 
 
-def _posterior(crowd: Crowd, table: Table, prior: Floats, evidence: Floats) -> Floats:
+def _posterior(crowd: Crowd, table: Table, prior: Floats, own: Floats, pooled: Floats) -> Floats:
     if table.has_siblings:
-        prior = Siblings(table, crowd.tie, prior, evidence).priors()
-    return table.options.normalise(prior * evidence)
+        return Siblings(table, crowd.tie, prior, own, pooled).posterior()
+    return table.options.normalise(prior * own)
 
 
 class Belief:
@@ -69,16 +71,27 @@ class Belief:
         # (answers,) One who says the same of a name several times in a document may have decided just once.
         self.weight = 1 / (1 + crowd.persists * votes.repeats)
 
-        options = table.options
-        weighted = np.log(self._likelihood) * votes.cells.spread(self.weight)
-        logs = np.array([sum_by(votes.option, row, options.size) for row in weighted])
-        scaled = np.exp(logs - options.spread(options.max(logs.max(axis=0)))) + TINY
-        self._by_difficulty = scaled * np.array(crowd.difficulties)[:, None]
+        logs = np.log(self._likelihood)
+        self._by_difficulty = self._multiply(logs)
         # (options,) The likelihood of the item's own answers, up to a factor for each item.
         self.evidence = self._by_difficulty.sum(axis=0)
-        self.pinned_evidence = self.evidence * table.allowed
+        self.own = self.pooled = self._pinned(self.evidence)
+        if votes.repeats.any():
+            self.pooled = self._pinned(self._multiply(logs * votes.cells.spread(self.weight)).sum(axis=0))
         self.prior = recalibrated(crowd, table)
-        self.posterior = _posterior(crowd, table, self.prior, self.pinned_evidence)
+        self.posterior = _posterior(crowd, table, self.prior, self.own, self.pooled)
+
+    def _multiply(self, logs: Floats) -> Floats:
+        """(difficulties, options) The chance of a difficulty and of all an item's answers, from their logs."""
+        options = self.table.options
+        totals = np.array([sum_by(self.votes.option, row, options.size) for row in logs])
+        scaled = np.exp(totals - options.spread(options.max(totals.max(axis=0)))) + TINY
+        return scaled * np.array(self.crowd.difficulties)[:, None]
+
+    def _pinned(self, evidence: Floats) -> Floats:
+        """(options,) The evidence with gold imposed, scaled so that each item's best option has 1."""
+        options, pinned = self.table.options, evidence * self.table.allowed
+        return pinned / options.spread(options.max(pinned))
 
     def _answer_chances(self, known: Floats, wrong: Floats, guessed: Floats) -> Floats:
         """(difficulties, cells)"""
@@ -146,5 +159,5 @@ def to_consensus(table: Table, posterior: Floats, evidence: Floats) -> list[Cons
 
 def unanswered(crowd: Crowd, table: Table) -> list[Consensus]:
     """The consensus of a table that has priors and gold only."""
-    posterior = _posterior(crowd, table, recalibrated(crowd, table), table.allowed)
+    posterior = _posterior(crowd, table, recalibrated(crowd, table), table.allowed, table.allowed)
     return to_consensus(table, posterior, np.ones_like(posterior))

@@ -31,9 +31,9 @@ class Source:
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self.stream = stream
-        self.name = name
+        self.name = name.encode(errors="replace").decode()  # a file's name need not be valid UTF-8
         # A Windows path takes both kinds of slash.
-        self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(name).name)
+        self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(self.name).name)
 
     def at(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -46,14 +46,13 @@ class Source:
         """Each line, with its ending as given."""
         encoding = self._encoding()
         text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
-        number = 0
         try:
             for number, line in enumerate(iter(partial(text.readline, limits.LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > limits.LINE_CHARACTERS or "\0" in line or not line.isascii():
                     _check_line(line, self.at(number))
                 yield line
         except UnicodeError:
-            raise InputError(f"{self.name}: the text is damaged after line {number}.") from None
+            raise InputError(f"{self.name}: the text is damaged or cut short. {SAVE_AS_UTF8}") from None
 
     def _encoding(self) -> str:
         """Judged by the first stretch that is not plain ASCII."""

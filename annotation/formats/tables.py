@@ -15,7 +15,7 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 HEADER_CHARACTERS = 100_000
 FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
-NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 # For a column's name, the other headings that it may stand under, in order of preference.
 Synonyms = Mapping[str, Sequence[str]]

@@ -1,3 +1,4 @@
+from annotation.models import feedback, members, paying
 from annotation.models.corpus import Concern, Document, Mention, Source
 from annotation.models.jobs import Job, JobWorker
 from annotation.models.knowledge import Entity, KnowledgeBase
@@ -21,4 +22,7 @@ __all__ = [
     "Source",
     "Task",
     "Worker",
+    "feedback",
+    "members",
+    "paying",
 ]

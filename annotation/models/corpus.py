@@ -10,6 +10,8 @@ from django.db.models import F, Q
 from annotation import records
 from annotation.models.projects import Project
 
+LARGEST_GROUP = 12  # an answer settles its whole group, so this bounds what one costs
+
 
 class Document(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="documents")

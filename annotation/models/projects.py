@@ -4,11 +4,14 @@ import secrets
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models import Q
+from django.utils import timezone
 
 from annotation.consensus import Crowd
 
@@ -24,6 +27,15 @@ class ProjectSettings(models.Model):
     guidelines = models.TextField(blank=True, max_length=20_000, help_text="Instructions for workers.")
     consent = models.TextField(
         blank=True, max_length=20_000, help_text="If set, workers must agree to this text before they start."
+    )
+    language = models.CharField(
+        max_length=7,
+        default="auto",
+        choices=[("auto", "The browser's"), *settings.LANGUAGES],
+        help_text="The language of the workers' pages.",
+    )
+    batch_size = models.IntegerField(
+        default=25, validators=between(1, 1000), help_text="Tasks between two offers of a break."
     )
     paused = models.BooleanField(default=False, help_text="No new tasks are handed out.")
 
@@ -52,6 +64,15 @@ class ProjectSettings(models.Model):
         decimal_places=4,
         validators=[MinValueValidator(0)],
         help_text="What one answer costs, in your currency. Crowdlink moves no money.",
+    )
+    currency = models.CharField(max_length=3, default="USD", help_text="Its three letters, such as EUR.")
+    hourly_floor = models.DecimalField(
+        null=True,
+        blank=True,
+        max_digits=8,
+        decimal_places=2,
+        validators=[MinValueValidator(0)],
+        help_text="You are warned when workers earn less than this in an hour.",
     )
     budget_money = models.DecimalField(
         null=True,
@@ -155,6 +176,8 @@ OPERATOR_SETTINGS = ["encoder", "ner_model", "word_vectors", "device"]
 class Project(ProjectSettings):
     slug = models.SlugField(max_length=60, unique=True)
     created = models.DateTimeField(auto_now_add=True)
+    launched = models.BooleanField(default=True)  # false while the guided start is under way
+    archived = models.BooleanField(default=False)  # it takes no more work, and stays readable
     # Set on a copy whose workers are simulated. Nobody can join such a copy.
     simulates = models.ForeignKey("self", models.CASCADE, null=True, related_name="simulations")
     kb = models.ForeignKey("KnowledgeBase", models.SET_NULL, null=True, related_name="+")
@@ -211,13 +234,21 @@ def new_code() -> str:
     return secrets.token_hex(12)
 
 
+class InvitationQuerySet(models.QuerySet["Invitation"]):
+    def usable(self) -> Self:
+        return self.filter(Q(expires=None) | Q(expires__gt=timezone.now()), revoked=False)
+
+
 class Invitation(models.Model):
     """A workers' link."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="invitations")
     code = models.CharField(max_length=40, unique=True, default=new_code)
     created = models.DateTimeField(auto_now_add=True)
+    expires = models.DateTimeField(null=True)
     revoked = models.BooleanField(default=False)
+
+    objects = InvitationQuerySet.as_manager()
 
     def get_absolute_url(self) -> str:
         return f"/join/{self.code}"

@@ -26,6 +26,7 @@ class Worker(models.Model):
         CARELESS = "careless", "Stopped: answers look like guesses"
         TOO_FAST = "too_fast", "Stopped: too fast to have read"
         BLOCKED = "blocked", "Blocked"
+        WITHDRAWN = "withdrew", "Withdrew consent"
 
     WORKING = (Status.ACTIVE, Status.TRUSTED)
 

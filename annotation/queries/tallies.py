@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from annotation import records
 from annotation.consensus import Item, Standing
 from annotation.consensus.batch import weigh_all
 from annotation.database import in_batches
 from annotation.models import Answer, Document, Mention, Project, Purpose, Worker
+from annotation.models.corpus import LARGEST_GROUP
 from annotation.models.work import read_standing
+from annotation.prepared import prepared
 
 DOCUMENTS_AT_ONCE = 200
 # A careless worker's answers stay in: the model gives them no weight, and learns from them how many
 # newcomers to expect of that kind.
-LEFT_OUT = (Worker.Status.TOO_FAST, Worker.Status.BLOCKED)
+LEFT_OUT = (Worker.Status.TOO_FAST, Worker.Status.BLOCKED, Worker.Status.WITHDRAWN)
 
 
 @dataclass(slots=True)
@@ -69,18 +72,25 @@ def without_answers(mentions: Iterable[Mention]) -> Tallies:
     return Tallies(list(groups.values()), {})
 
 
+def _answers(of_mentions: Q) -> QuerySet[Answer, Any]:
+    current = Answer.objects.filter(of_mentions, superseded=False).order_by("id")
+    return current.values_list(
+        *("mention_id", "worker_id", "task__shown", "outcome", "entity", "task__suggestion"),
+        *("task__purpose", "worker__status", "worker__stored_standing"),
+    )
+
+
+@prepared
+def _few_answers(mention_ids: list[int]) -> QuerySet[Answer, Any]:
+    # Not `__in`, which on a foreign key insists on seeing the numbers themselves.
+    return _answers(Q(*[("mention", mention_id) for mention_id in mention_ids], _connector=Q.OR))
+
+
 def read_tallies(mentions: Sequence[Mention], *, with_checks: bool = False) -> Tallies:
     """`with_checks` also reads the answers on gold. They can be thousands, and tell only about workers."""
     tallies = without_answers(mentions)
     by_id = {tally.mention.pk: tally for tally in tallies if with_checks or tally.mention.gold is None}
-    rows = (
-        Answer.objects.filter(mention__in=list(by_id), superseded=False)
-        .order_by("id")
-        .values_list(
-            *("mention_id", "worker_id", "task__shown", "outcome", "entity", "task__suggestion"),
-            *("task__purpose", "worker__status", "worker__stored_standing"),
-        )
-    )
+    rows = _few_answers([*by_id]) if len(by_id) <= LARGEST_GROUP else _answers(Q(mention__in=[*by_id]))
     for mention, worker, shown, outcome, entity, suggestion, purpose, status, standing in rows:
         answer = records.Answer(worker, shown, records.Outcome(outcome), entity, suggestion)
         by_id[mention].add(answer, purpose, status)

@@ -66,7 +66,7 @@ def _rates(belief: Belief) -> dict[str, Any]:
 
 def _tie(belief: Belief) -> dict[str, Any]:
     before, after = (
-        Siblings(belief.table, crowd.tie, belief.prior, belief.pinned_evidence).log_likelihood()
+        Siblings(belief.table, crowd.tie, belief.prior, belief.own, belief.pooled).log_likelihood()
         for crowd in (belief.crowd, _nudged(belief.crowd, "tie"))
     )
     return _step_rates(belief.crowd, ("tie",), np.array([after - before]) / NUDGE)

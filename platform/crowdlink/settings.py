@@ -95,6 +95,8 @@ if database["ENGINE"].endswith("sqlite3"):
 DATABASES = {"default": {**database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("es", "Español"), ("de", "Deutsch"), ("ar", "العربية")]  # of workers' pages
 
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "projects"

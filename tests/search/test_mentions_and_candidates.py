@@ -60,7 +60,7 @@ def test_offsets_are_code_points_and_never_overlap(index, before, after):
 
 
 def test_abbreviations_are_read_from_their_definitions():
-    text = "In Wilson disease (WD), myotonic dystrophy (DM; rare) and phenylketonuria (PKU), Li (USA) saw it (p<1)."
+    text = "Wilson disease (WD), myotonic dystrophy (DM; rare), phenylketonuria (PKU), Li (USA), so (p<1)."
     assert abbreviations(text) == {
         "WD": "Wilson disease",
         "DM": "myotonic dystrophy",

@@ -1,0 +1,1 @@
+"""What workers send beside their answers."""

@@ -1,0 +1,1 @@
+"""Paying workers through an outside platform."""
