@@ -22,11 +22,21 @@ from annotation.queries.progress import has_new_evidence, within_budget
 MOST_AHEAD = 2
 SOON, LATER = 2, 15  # seconds until it is worth asking again
 
-WHY_STOPPED = {
-    Worker.Status.CARELESS: "Too many of your answers differed from the known ones.",
-    Worker.Status.TOO_FAST: "Your answers came faster than the tasks can be read.",
-    Worker.Status.BLOCKED: "The requester has ended your part in this study.",
-    Worker.Status.WITHDRAWN: "You have withdrawn your consent.",
+# By the code that pages translate. A stopped worker's code is their status.
+REASONS = {
+    "careless": "Too many of your answers differed from the known ones.",
+    "too_fast": "Your answers came faster than the tasks can be read.",
+    "blocked": "The requester has ended your part in this study.",
+    "withdrew": "You have withdrawn your consent.",
+    "paused": "The study is paused.",
+    "preparing": "The tasks are still being prepared.",
+    "held": "Other workers hold the remaining tasks, and some may come back.",
+    "weighing": "The answers so far are being weighed, and some mentions may need another look.",
+    "training": "The linker is learning from the answers, and some mentions may need another look.",
+    "freed": "A task has just come free.",
+    "archived": "The study has ended.",
+    "budget": "The study has all the answers that it can pay for.",
+    "finished": "No mention needs your answer any more.",
 }
 
 
@@ -35,9 +45,13 @@ class Turn:
     worker: Worker
     state: Literal["task", "wait", "done", "stopped", "left"]
     tasks: list[Task] = field(default_factory=list)  # the one to show, then those fetched ahead
-    reason: str = ""
+    why: str = ""  # a key of REASONS, where there is no task
     retry_after: int | None = None
     answer: Answer | None = None
+
+    @property
+    def reason(self) -> str:
+        return REASONS.get(self.why, "")
 
 
 def next_task(worker_id: int, ahead: int = 0, refresh: Collection[int] = ()) -> Turn:
@@ -79,7 +93,7 @@ def _turn(worker: Worker, tasks: list[Task], ahead: int) -> Turn:
             worker = lock_worker(worker.pk)
             if worker.stopped:
                 take_back(held_tasks(worker), Task.State.EXPIRED)
-                return Turn(worker, "stopped", reason=WHY_STOPPED[Worker.Status(worker.status)])
+                return Turn(worker, "stopped", why=worker.status)
             tasks = top_up(worker, 1 + ahead, patient=True)
     return Turn(worker, "task", tasks[: 1 + ahead]) if tasks else _idle(worker)
 
@@ -88,31 +102,31 @@ def _idle(worker: Worker) -> Turn:
     """Tell a worker who got no task whether one may yet come."""
     project = worker.project
 
-    def wait(reason: str, seconds: int = SOON) -> Turn:
-        return Turn(worker, "wait", reason=reason, retry_after=seconds)
+    def wait(why: str, seconds: int = SOON) -> Turn:
+        return Turn(worker, "wait", why=why, retry_after=seconds)
 
     if project.archived:
-        return Turn(worker, "done", reason="The study has ended.")
+        return Turn(worker, "done", why="archived")
     if project.paused:
-        return wait("The study is paused.", LATER)
+        return wait("paused", LATER)
     unfinished = set(project.jobs.filter(state__in=Job.UNFINISHED).values_list("kind", flat=True))
     if Job.Kind.LOAD in unfinished or not project.mentions.exists():
-        return wait("The tasks are still being prepared.", LATER)
+        return wait("preparing", LATER)
     others_hold = project.tasks.filter(state=Task.State.HELD).exists()
     if not within_budget(project) and not others_hold:
-        return Turn(worker, "done", reason="The study has all the answers that it can pay for.")
+        return Turn(worker, "done", why="budget")
 
     unseen = unseen_by(worker).filter(gold=None, decision=None)
     # With a plain fixed overlap, a mention that has its answers never opens again.
     may_reopen = (project.controls_quality or not project.fixed_overlap) and unseen.exists()
     held_for_worker = project.tasks.filter(state=Task.State.HELD, mention__in=unseen.filter(wanted__gt=0))
     if (may_reopen and others_hold) or held_for_worker.exists():
-        return wait("Other workers hold the remaining tasks, and some may come back.")
+        return wait("held")
     if project.settled_rules != project.rules_version or (may_reopen and has_new_evidence(project)):
         enqueue_once(project, Job.Kind.SETTLE)
-        return wait("The answers so far are being weighed, and some mentions may need another look.")
+        return wait("weighing")
     if may_reopen and Job.Kind.TRAIN in unfinished:
-        return wait("The linker is learning from the answers, and some mentions may need another look.")
+        return wait("training")
     if unseen.filter(wanted__gt=0).exists():
-        return wait("A task has just come free.", 0)
-    return Turn(worker, "done", reason="No mention needs your answer any more.")
+        return wait("freed", 0)
+    return Turn(worker, "done", why="finished")
