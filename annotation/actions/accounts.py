@@ -17,7 +17,7 @@ def account(name: str) -> User:
     except ValidationError as error:
         raise InputError(" ".join(error.messages)) from None
     with writing():
-        defaults = {"password": make_password(None), "is_superuser": name == OPERATOR}
+        defaults = {"password": make_password(None), "is_superuser": name == OPERATOR, "is_staff": True}
         return User.objects.get_or_create(username=name, defaults=defaults)[0]
 
 

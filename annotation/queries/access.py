@@ -21,3 +21,8 @@ def role_of(user: User | AnonymousUser, project: Project) -> str | None:
         return Role.OWNER
     roles = Membership.objects.filter(user=user.pk or 0, project=project.simulates_id or project.pk)
     return roles.values_list("role", flat=True).first()
+
+
+def may_create_projects(user: User | AnonymousUser) -> bool:
+    """Projects take the server's disk and CPU, so only the operator hands this out: no invitation does."""
+    return user.is_superuser or user.is_staff
