@@ -1,3 +1,4 @@
+import annotation.models.paying
 import annotation.models.projects
 import django.core.validators
 import django.db.models.deletion
@@ -192,6 +193,21 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='documents', to='annotation.project'),
         ),
         migrations.CreateModel(
+            name='ProlificStudy',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('answers_required', models.IntegerField(default=50, help_text='Then a participant can finish with the completion code, or go on for a bonus.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(10000)], verbose_name='Answers for one submission')),
+                ('reward', models.DecimalField(decimal_places=2, default=Decimal('0'), help_text='As set on Prolific. What a participant earns beyond it is their bonus.', max_digits=8, validators=[django.core.validators.MinValueValidator(0)], verbose_name='Reward for one submission')),
+                ('completed_code', models.CharField(default=annotation.models.paying.new_completion_code, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]+\\Z', 'Use only letters, digits, - and _.')], verbose_name='Code for a finished submission')),
+                ('stopped_code', models.CharField(default=annotation.models.paying.new_completion_code, help_text='Set it to manual review on Prolific. Checks must never decide base pay.', max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]+\\Z', 'Use only letters, digits, - and _.')], verbose_name='Code for someone who was stopped or withdrew')),
+                ('no_tasks_code', models.CharField(default=annotation.models.paying.new_completion_code, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]+\\Z', 'Use only letters, digits, - and _.')], verbose_name='Code for someone left without tasks')),
+                ('study_id', models.CharField(blank=True, help_text="It is in the study's address on Prolific. People from other studies are then turned away.", max_length=24, validators=[django.core.validators.RegexValidator('\\A[0-9a-f]{24}\\Z', 'A study id has 24 digits and letters from a to f.')], verbose_name='Study id')),
+                ('api_token', models.CharField(blank=True, help_text='With it, each arrival is looked up on Prolific. It is never shown again.', max_length=300, validators=[django.core.validators.RegexValidator('\\A[!-~]+\\Z', 'A token has no spaces or accents.')], verbose_name='API token')),
+                ('audience', models.CharField(blank=True, help_text="If the study uses Prolific's secure URL, its address or domain. Signatures are then required.", max_length=500, verbose_name='Audience of signed links')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='prolific', to='annotation.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Worker',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -223,6 +239,48 @@ class Migration(migrations.Migration):
                 ('mention', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='annotation.mention')),
                 ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='annotation.project')),
                 ('worker', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='annotation.worker')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Proposal',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('span', 'Fixed span'), ('missed', 'Missed mention'), ('entity', 'New entity')], max_length=6)),
+                ('start', models.IntegerField()),
+                ('end', models.IntegerField()),
+                ('name', models.TextField()),
+                ('description', models.TextField(blank=True)),
+                ('state', models.CharField(choices=[('open', 'Open'), ('accepted', 'Accepted'), ('declined', 'Declined')], default='open', max_length=8)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('document', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='proposals', to='annotation.document')),
+                ('mention', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='proposals', to='annotation.mention')),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='proposals', to='annotation.project')),
+                ('worker', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='proposals', to='annotation.worker')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Participant',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('prolific_id', models.CharField(max_length=24)),
+                ('submission_id', models.CharField(max_length=24)),
+                ('verified', models.BooleanField()),
+                ('bonus_paid', models.DecimalField(decimal_places=2, default=Decimal('0'), max_digits=12)),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='participants', to='annotation.project')),
+                ('worker', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='participant', to='annotation.worker')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Message',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('text', models.TextField()),
+                ('appeal', models.BooleanField(default=False)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('reply', models.TextField(blank=True, max_length=2000)),
+                ('handled', models.BooleanField(default=False)),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='annotation.project')),
+                ('worker', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='annotation.worker')),
             ],
         ),
         migrations.CreateModel(
@@ -306,6 +364,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='task',
             constraint=models.UniqueConstraint(condition=models.Q(('state__in', ['held', 'answered'])), fields=('mention', 'worker'), name='one_task_a_mention'),
+        ),
+        migrations.AddIndex(
+            model_name='proposal',
+            index=models.Index(fields=['project', 'state', 'id'], name='annotation__project_ce2de3_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='participant',
+            constraint=models.UniqueConstraint(fields=('project', 'prolific_id'), name='one_worker_a_participant'),
+        ),
+        migrations.AddIndex(
+            model_name='message',
+            index=models.Index(fields=['project', 'handled', 'id'], name='annotation__project_a194e0_idx'),
         ),
         migrations.AddIndex(
             model_name='answer',
