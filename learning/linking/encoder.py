@@ -1,6 +1,7 @@
 """A pretrained sentence encoder: unit vectors for names, entities and mentions in their documents."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,14 +19,15 @@ from learning.linking.vector_cache import VectorCache, content_key
 
 T = TypeVar("T")
 
-TEXT_TOKENS = 64  # of a name or an entity's description
+TEXT_TOKENS = 40  # of a name, or of an entity's name and description
 TEXT_CHARACTERS = 8 * TEXT_TOKENS
 WINDOW_TOKENS = 128  # documents are read in windows of the length that sentence encoders are trained on
 NEARBY_TOKENS = 12  # on either side of a mention
-TOKENS_PER_BATCH = 2048
-TEXTS_PER_WRITE = 2048  # what a cancelled job keeps
+TOKENS_PER_BATCH = 1024
+TEXTS_PER_WRITE = 4096  # what a cancelled job keeps
 DOCUMENTS_PER_WRITE = 64
 DESCRIBING_TYPES = 3
+ASIDE = re.compile(r" ?\([^()]*\)")  # dates and pronunciations, mostly
 
 
 @dataclass
@@ -42,7 +44,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def describe(entity: Entity) -> str:
-    return f"{entity.name}. {entity.description or ', '.join(entity.types[:DESCRIBING_TYPES])}"
+    about = ASIDE.sub("", entity.description[:TEXT_CHARACTERS]) or ", ".join(entity.types[:DESCRIBING_TYPES])
+    return about if about.startswith(entity.name) else f"{entity.name}. {about}"
 
 
 class Encoder:
@@ -161,13 +164,15 @@ class Encoder:
         tokenizer = self._model.tokenizer
         cut = tokenizer(document.text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         mentions = document.mentions or []
-        if not cut["input_ids"]:
+        # Figures and punctuation are half of some texts, and say little about the topic.
+        read = [any(map(str.isalpha, document.text[start:end])) for start, end in cut["offset_mapping"]]
+        if not any(read):
             return np.zeros((1 + 2 * len(mentions), self.dimensions))
+        ids, (starts, ends) = np.array(cut["input_ids"])[read], np.array(cut["offset_mapping"])[read].T
         opening, closing = tokenizer("")["input_ids"][:1], tokenizer("")["input_ids"][1:]
-        pieces = np.array_split(cut["input_ids"], -(-len(cut["input_ids"]) // WINDOW_TOKENS))
+        pieces = np.array_split(ids, -(-len(ids) // WINDOW_TOKENS))
         outputs = dict(self._read([[*opening, *piece.tolist(), *closing] for piece in pieces]))
         tokens = np.concatenate([outputs[n][len(opening) :][: len(piece)] for n, piece in enumerate(pieces)])
-        starts, ends = np.array(cut["offset_mapping"]).T
         rows = [tokens.sum(axis=0)]
         for mention in mentions:
             first, last = int(ends.searchsorted(mention.start, "right")), starts.searchsorted(mention.end)
