@@ -2,8 +2,10 @@
 
 An upload stores its rows with no project and gives them one in its last transaction. So a query by
 project never sees half an upload, and answers are not held up while it runs.
+A mention that a reviewer removes loses its project again, and so keeps its answers.
 """
 
+from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
@@ -11,6 +13,11 @@ from annotation import records
 from annotation.models.projects import Project
 
 LARGEST_GROUP = 12  # an answer settles its whole group, so this bounds what one costs
+
+# Only the opening of a name is indexed, as PostgreSQL refuses long keys. The length is written into the
+# SQL, because SQLite does not match an index to an expression with a parameter.
+OPENING_CHARACTERS = 200
+NAME_OPENING = models.Func(F("name"), template=f"substr(%(expressions)s, 1, {OPENING_CHARACTERS})")
 
 
 class Document(models.Model):
@@ -107,6 +114,10 @@ class Mention(models.Model):
                 fields=["project", "hard", "-priority", "id"], condition=Q(wanted__gt=F("held")), name="queue"
             ),
             models.Index(fields=["project", "revealed", "lot"], condition=Q(known=True), name="checks"),
+            models.Index(fields=["project", "entity", "source", "concern", "confidence"], name="links"),
+            # No answer changes these two.
+            models.Index(F("project"), NAME_OPENING, F("id"), name="namesakes"),
+            models.Index(fields=["project", "-lot"], condition=Q(gold=None), name="sample"),
         ]
 
     @property
@@ -130,3 +141,19 @@ class Mention(models.Model):
             gold=self.gold,
             extra=self.extra,
         )
+
+
+class Review(models.Model):
+    """One step of a reviewer, with what it takes to undo it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="reviews", db_index=False)
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    mention = models.ForeignKey(Mention, models.CASCADE, related_name="reviews")  # the one looked at
+    summary = models.TextField()
+    changes = models.JSONField()  # [mention id, fields before, fields after]
+    proposals = models.JSONField(default=list)  # the ids of those that it accepted or declined
+    blind = models.BooleanField(default=False)  # part of the random sample
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "reviewer", "blind", "id"])]

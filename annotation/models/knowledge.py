@@ -34,6 +34,7 @@ class Entity(models.Model):
     facts = models.JSONField()  # [relation, target]
     links = models.JSONField()
     retired = models.BooleanField(default=False)  # only an earlier version had it
+    added = models.BooleanField(default=False)  # by a reviewer, so a version that lacks it still offers it
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kb", "key"], name="one_entity_a_key")]
