@@ -208,6 +208,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Review',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('summary', models.TextField()),
+                ('changes', models.JSONField()),
+                ('proposals', models.JSONField(default=list)),
+                ('blind', models.BooleanField(default=False)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('mention', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='annotation.mention')),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='annotation.project')),
+                ('reviewer', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Worker',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -315,6 +329,7 @@ class Migration(migrations.Migration):
                 ('facts', models.JSONField()),
                 ('links', models.JSONField()),
                 ('retired', models.BooleanField(default=False)),
+                ('added', models.BooleanField(default=False)),
                 ('kb', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='entities', to='annotation.knowledgebase')),
             ],
             options={
@@ -337,6 +352,18 @@ class Migration(migrations.Migration):
             model_name='mention',
             index=models.Index(condition=models.Q(('known', True)), fields=['project', 'revealed', 'lot'], name='checks'),
         ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(fields=['project', 'entity', 'source', 'concern', 'confidence'], name='links'),
+        ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(models.F('project'), models.Func(models.F('name'), template='substr(%(expressions)s, 1, 200)'), models.F('id'), name='namesakes'),
+        ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('gold', None)), fields=['project', '-lot'], name='sample'),
+        ),
         migrations.AddConstraint(
             model_name='membership',
             constraint=models.UniqueConstraint(fields=('project', 'user'), name='one_role_in_a_project'),
@@ -348,6 +375,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='document',
             constraint=models.UniqueConstraint(fields=('project', 'key'), name='one_document_a_key'),
+        ),
+        migrations.AddIndex(
+            model_name='review',
+            index=models.Index(fields=['project', 'reviewer', 'blind', 'id'], name='annotation__project_00cdae_idx'),
         ),
         migrations.AddIndex(
             model_name='task',
