@@ -182,6 +182,21 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='invitations', to='annotation.project')),
             ],
         ),
+        migrations.CreateModel(
+            name='DroppedFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.TextField()),
+                ('upload', models.JSONField()),
+                ('is_kb', models.BooleanField()),
+                ('problem', models.TextField(blank=True)),
+                ('records', models.IntegerField()),
+                ('gold', models.IntegerField()),
+                ('preview', models.JSONField()),
+                ('job', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='annotation.job')),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='dropped_files', to='annotation.project')),
+            ],
+        ),
         migrations.AddField(
             model_name='document',
             name='loading_into',
@@ -371,6 +386,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='job',
             constraint=models.UniqueConstraint(condition=models.Q(('state', 'running')), fields=('project', 'kind'), name='one_running_job_a_kind'),
+        ),
+        migrations.AddIndex(
+            model_name='droppedfile',
+            index=models.Index(fields=['project', 'is_kb'], name='annotation__project_00b78f_idx'),
         ),
         migrations.AddConstraint(
             model_name='document',
