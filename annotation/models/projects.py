@@ -147,10 +147,11 @@ class ProjectSettings(models.Model):
     def clean(self) -> None:
         if self.min_answers > self.max_answers:
             raise ValidationError(
-                f"min_answers ({self.min_answers}) cannot be above max_answers ({self.max_answers})."
+                f"The fewest answers (min_answers, {self.min_answers}) cannot be above the most "
+                f"(max_answers, {self.max_answers})."
             )
         if self.budget_money is not None and not self.pay_per_answer:
-            raise ValidationError("A budget in money needs pay_per_answer.")
+            raise ValidationError("A budget in money needs the pay for an answer (pay_per_answer).")
 
     @property
     def fixed_overlap(self) -> bool:
@@ -207,6 +208,10 @@ class Project(ProjectSettings):
         return f"/projects/{self.slug}"
 
     @property
+    def is_draft(self) -> bool:
+        return not self.launched and not self.archived
+
+    @property
     def folder(self) -> Path:
         return settings.DATA / "projects" / str(self.pk)
 
@@ -252,3 +257,22 @@ class Invitation(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/join/{self.code}"
+
+
+class DroppedFile(models.Model):
+    """A file on the upload page. It stays there until a job has loaded it, or its user takes it away."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="dropped_files")
+    job = models.ForeignKey("Job", models.SET_NULL, null=True, related_name="+")  # the last to try it
+    name = models.TextField()
+    upload = models.JSONField()  # an `uploads.Upload`
+    is_kb = models.BooleanField()
+    problem = models.TextField(blank=True)
+
+    # Of its first records.
+    records = models.IntegerField()
+    gold = models.IntegerField()  # mentions
+    preview = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "is_kb"])]
