@@ -38,6 +38,7 @@ class Entity(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kb", "key"], name="one_entity_a_key")]
+        indexes = [models.Index(fields=["kb", "id"], condition=models.Q(added=True), name="added")]
 
     @classmethod
     def from_record(cls, kb_id: int, record: records.Entity) -> "Entity":

@@ -13,5 +13,6 @@ def corpus(project: Project) -> Iterator[list[tuple[records.Document, list[Menti
     for documents, mentions in with_mentions(project.documents.all()):
         rows = defaultdict(list)
         for mention in mentions:
-            rows[mention.document_id].append(mention)
+            if mention.project_id:  # else a reviewer removed it
+                rows[mention.document_id].append(mention)
         yield [(d.to_record([row.to_record() for row in rows[d.pk]]), rows[d.pk]) for d in documents]
