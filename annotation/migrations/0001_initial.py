@@ -370,6 +370,7 @@ class Migration(migrations.Migration):
                 ('kb', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='entities', to='annotation.knowledgebase')),
             ],
             options={
+                'indexes': [models.Index(condition=models.Q(('added', True)), fields=['kb', 'id'], name='added')],
                 'constraints': [models.UniqueConstraint(fields=('kb', 'key'), name='one_entity_a_key')],
             },
         ),
