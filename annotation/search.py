@@ -78,6 +78,8 @@ class NameIndex:
         self._ranked = lru_cache(CACHED_SEARCHES)(self._rank)
         self.named = lru_cache(CACHED_WORDS)(self._named)
         self.continues = lru_cache(CACHED_WORDS)(self._continues)
+        self._outgrown = folder / f"outgrown-{self._searcher.num_docs}"  # made by `extend`
+        self._newest = self
 
     @classmethod
     def build(cls, folder: Path, entities: Iterable[Entity]) -> "NameIndex":
@@ -98,16 +100,36 @@ class NameIndex:
         (folder / USAGE_FILE).write_bytes(msgspec.json.encode(Usage.of(sample)))
         return cls(folder)
 
+    def extend(self, entities: Iterable[Entity]) -> None:
+        """Index a few more, one caller at a time. Indexes that are open see them from their next search."""
+        if names := [name for entity in entities for name in _names_of(entity)]:
+            before = self._latest()
+            writer = _with_tokenizer(tantivy.Index.open(str(self.folder))).writer(WRITER_BYTES, num_threads=1)
+            with (self.folder / NAMES_FILE).open("ab") as file:
+                for name in names:
+                    writer.add_json(_index_fields(name, file.tell()))
+                    file.write(msgspec.json.encode(name) + b"\n")
+            writer.commit()
+            writer.wait_merging_threads()
+            before._outgrown.touch()
+
+    def _latest(self) -> "NameIndex":
+        if self._newest._outgrown.exists():
+            self._newest = NameIndex(self.folder)
+        return self._newest
+
     @cached_property
     def usage(self) -> Usage:
         return msgspec.json.decode((self.folder / USAGE_FILE).read_bytes(), type=Usage)
 
     def search(self, text: str, limit: int = 30) -> list[Candidate]:
         """Candidates for a mention: exact matches by count, then near ones. Priors sum to under 1."""
-        return [Candidate(id, prior) for id, prior in self._ranked(_query(text), limit)]
+        return [Candidate(id, prior) for id, prior in self._latest()._ranked(_query(text), limit)]
 
     def complete(self, text: str, limit: int = 10) -> list[str]:
         """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, else typos."""
+        if (latest := self._latest()) is not self:
+            return latest.complete(text, limit)
         typed = _query(text)
         words = words_of(typed)
         if not words:
@@ -238,7 +260,10 @@ def _new_index(folder: Path) -> tantivy.Index:
     schema.add_text_field("trigrams", tokenizer_name="trigrams", index_option="freq")
     schema.add_unsigned_field("offset", fast=True)
     schema.add_float_field("rank", fast=True)
-    index = tantivy.Index(schema.build(), str(folder), reuse=False)
+    return _with_tokenizer(tantivy.Index(schema.build(), str(folder), reuse=False))
+
+
+def _with_tokenizer(index: tantivy.Index) -> tantivy.Index:
     index.register_tokenizer("trigrams", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(3, 3)).build())
     return index
 

@@ -41,14 +41,21 @@ def _storing(kb: KnowledgeBase, entities: Iterable[records.Entity]) -> Iterator[
 
 
 def _retire_missing(old: KnowledgeBase, new: KnowledgeBase) -> None:
-    """Answers may name entities that the new version lacks, so those are kept, but no longer offered."""
+    """Answers may name entities that the new version lacks, so those are kept, but no longer offered.
+
+    Those that reviewers added stay on offer.
+    """
+    added = []
     for entities in in_batches(old.entities.all()):
         kept = set(new.entities.filter(key__in=[e.key for e in entities]).values_list("key", flat=True))
         gone = [entity for entity in entities if entity.key not in kept]
         for entity in gone:
-            entity.kb, entity.retired = new, True
+            entity.kb, entity.retired = new, not entity.added
+        added += [entity.to_record() for entity in gone if entity.added]
         with writing():
             insert_rows(gone)
+    NameIndex(KnowledgeBase.index_folder(new.project, new.pk)).extend(added)
+    new.size += len(added)
 
 
 def refresh_candidates(project: Project) -> None:
