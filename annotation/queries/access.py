@@ -26,3 +26,13 @@ def role_of(user: User | AnonymousUser, project: Project) -> str | None:
 def may_create_projects(user: User | AnonymousUser) -> bool:
     """Projects take the server's disk and CPU, so only the operator hands this out: no invitation does."""
     return user.is_superuser or user.is_staff
+
+
+def has_at_least(user: User | AnonymousUser, project: Project, role: str) -> bool:
+    """Each role can do all that the later ones in `Role` can."""
+    return role_of(user, project) in Role.values[: Role.values.index(role) + 1]
+
+
+def find_account(name_or_email: str) -> User | None:
+    by_name = User.objects.filter(username__iexact=name_or_email)
+    return by_name.first() or User.objects.exclude(email="").filter(email__iexact=name_or_email).first()

@@ -36,7 +36,14 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if PUBLIC_URL.startswith("https:"):  # a proxy in front ends TLS
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 60 * 60
+    # HSTS for subdomains and browsers' preload lists would bind hosts that are not ours to speak for.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "crowdlink",
@@ -59,6 +66,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
 ROOT_URLCONF = "crowdlink.urls"
@@ -101,11 +109,50 @@ LANGUAGES = [("en", "English"), ("es", "Espa√±ol"), ("de", "Deutsch"), ("ar", "ÿ
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "projects"
 LOGOUT_REDIRECT_URL = "sign-in"
-PASSWORD_RESET_TIMEOUT = 24 * 60 * 60  # the life of a one-time sign-in link
+PASSWORD_RESET_TIMEOUT = 24 * 60 * 60  # the life of a link that signs in, resets or confirms an address
 AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in {
+        "MinimumLength": {"min_length": 10},
+        "CommonPassword": {},
+        "NumericPassword": {},
+    }.items()
 ]
+
+SENDS_MAIL = bool(env("EMAIL_URL", default=""))
+if SENDS_MAIL:
+    vars().update(env.email("EMAIL_URL"))
+    EMAIL_TIMEOUT = 15
+    DEFAULT_FROM_EMAIL = (
+        env("EMAIL_FROM", default="")
+        or f"Crowdlink <crowdlink@{urlsplit(PUBLIC_URL).hostname or 'localhost'}>"
+    )
+
+OIDC_ISSUER = env("OIDC_ISSUER", default="").rstrip("/")
+OIDC_NAME = OIDC_ISSUER and (env("OIDC_NAME", default="") or "single sign-on")
+if OIDC_ISSUER:  # otherwise allauth is not even imported
+    INSTALLED_APPS += [
+        "allauth",
+        "allauth.account",
+        "allauth.socialaccount",
+        "allauth.socialaccount.providers.openid_connect",
+    ]
+    MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
+    ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
+    SOCIALACCOUNT_ADAPTER = "crowdlink.oidc.Adapter"
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "APP": {
+                # Identities are stored under it, so another issuer's subjects can never match them.
+                "provider_id": OIDC_ISSUER,
+                "client_id": env("OIDC_CLIENT_ID"),
+                "secret": env("OIDC_CLIENT_SECRET"),
+                "settings": {"server_url": OIDC_ISSUER},
+            },
+            "SCOPE": ["openid", "profile"],
+            "OAUTH_PKCE_ENABLED": True,
+        }
+    }
 
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

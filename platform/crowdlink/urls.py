@@ -1,6 +1,8 @@
+from django.conf import settings
 from django.db import connection
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import include, path
+from django.views import defaults
 
 
 def health(request: HttpRequest) -> JsonResponse:
@@ -8,9 +10,18 @@ def health(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"status": "ok"})
 
 
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"error": {"code": "not_found", "message": "There is no such call."}}, status=404)
+    return defaults.page_not_found(request, exception)
+
+
+handler404 = not_found
 urlpatterns = [
     path("api/v1/", include("annotation.api.urls")),
     path("healthz", health),
     path("", include("learning.urls")),
     path("", include("annotation.urls")),
 ]
+if settings.OIDC_ISSUER:
+    urlpatterns.append(path("", include("crowdlink.oidc")))
