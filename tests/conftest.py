@@ -10,7 +10,7 @@ import tempfile
 
 import django
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 DATA = tempfile.mkdtemp(prefix="crowdlink-test-")
 atexit.register(shutil.rmtree, DATA, ignore_errors=True)
@@ -23,7 +23,13 @@ os.environ.update(
 )
 django.setup()
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate, Phase.shrink],
+    deadline=None,
+    database=None,
+)
 settings.load_profile("seeded")
 
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
@@ -47,8 +48,12 @@ def document(key, text="Ships sail from Vela at dawn.", name="Vela", **mention):
     return {"id": str(key), "text": text, "mentions": [{"start": start, "end": start + len(name), **mention}]}
 
 
+def jsonl(rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
 def write_jsonl(path, rows):
-    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    path.write_bytes(jsonl(rows))
     return path
 
 
@@ -157,6 +162,14 @@ class ApiWorker:
     def answer(self, task, entity="port", outcome=None, **body):
         choice = {"outcome": outcome} if outcome else {"outcome": "entity", "entity": entity}
         return self.call("answers", task=task["id"], **choice, **body)
+
+
+def eventually(condition, pause=0.1):
+    """Waits for another process. The limit is only there to end a test that has failed."""
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(pause)
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def settle_project(project: Project, refit: Callable[[Project], None]) -> None:
     start, last_answer = time.monotonic(), last_answer_id(project)
     refit(project)
     with suppress(RulesChanged):
-        for _, mentions in with_mentions(project.documents.only("id")):
+        for _, mentions in with_mentions(project.documents.only("project")):
             _settle_again(project, mentions)
         plan_project(project)
         rest = max(LEAST_REST, timedelta(seconds=REST * (time.monotonic() - start)))

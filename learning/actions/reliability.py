@@ -39,10 +39,8 @@ def _refit(project: Project) -> tuple[Tallies, Fit]:
         workers = [w for w in locked(project.workers.order_by("id")) if w.pk in before]
         for worker in workers:
             since = worker.standing - before[worker.pk]  # answers that came during the fit
-            worker.standing = result.standings.get(
-                worker.pk, before[worker.pk] if worker.stopped else NEWCOMER
-            )
-            worker.standing += since
+            unfitted = before[worker.pk] if worker.stopped else NEWCOMER
+            worker.standing = result.standings.get(worker.pk, unfitted) + since
             worker.alpha = alpha.get(worker.pk)
         update_rows(workers, ["stored_standing", "alpha"])
         project.save(update_fields=["crowd_parameters"])
@@ -52,7 +50,7 @@ def _refit(project: Project) -> tuple[Tallies, Fit]:
 def _answered(project: Project) -> Tallies:
     """The groups that have an answer."""
     groups = []
-    for _, mentions in with_mentions(project.documents.only("id")):
+    for _, mentions in with_mentions(project.documents.only("project")):
         tallies = read_tallies(mentions, with_checks=True)
         groups += [group for group in tallies.groups if any(tally.answers for tally in group)]
     return Tallies(groups, {})

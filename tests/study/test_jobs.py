@@ -1,0 +1,85 @@
+import os
+import signal
+from datetime import timedelta
+from io import BytesIO
+
+import pytest
+from django.core.files import File
+from django.utils import timezone
+
+from annotation import jobs
+from annotation.actions import uploads
+from annotation.models import Document, Job
+from annotation.models.jobs import SILENCE
+from tests.support import ApiWorker, document, eventually, jsonl, make_project, serving
+
+pytestmark = pytest.mark.usefixtures("projects")
+
+
+def queue_upload(project, content):
+    upload = uploads.store(File(BytesIO(content)), "more.jsonl")
+    return jobs.enqueue(project, Job.Kind.LOAD, documents=[upload])
+
+
+def fresh(job):
+    job.refresh_from_db()
+    return job
+
+
+def fall_silent(job):
+    Job.objects.filter(pk=job.pk).update(heartbeat=timezone.now() - SILENCE - timedelta(seconds=1))
+
+
+def test_a_job_that_is_woken_twice_runs_once():
+    job = queue_upload(make_project(0), jsonl([document(1)]))
+    jobs.run_job(job.pk)
+    jobs.run_job(job.pk)
+    assert (fresh(job).state, job.attempt) == (Job.State.DONE, 1)
+
+
+def test_a_failed_job_says_why():
+    job = queue_upload(make_project(0), jsonl([document(1)]) + b"{oops\n")
+    jobs.run_job(job.pk)
+    assert fresh(job).state == Job.State.FAILED
+    assert "more.jsonl, line 2" in job.message
+    assert not job.project.mentions.exists()
+
+
+def test_a_cancelled_job_does_nothing():
+    job = queue_upload(make_project(0), jsonl([document(1)]))
+    jobs.cancel(job)
+    jobs.run_job(job.pk)
+    assert fresh(job).state == Job.State.CANCELLED
+    assert not job.project.mentions.exists()
+
+
+def test_a_job_that_keeps_killing_its_process_is_given_up():
+    job = queue_upload(make_project(0), b"")
+    Job.objects.filter(pk=job.pk).update(state=Job.State.RUNNING, attempt=jobs.MOST_ATTEMPTS)
+    fall_silent(job)
+    jobs.recover_jobs()
+    assert fresh(job).state == Job.State.FAILED
+
+
+def test_an_upload_that_is_killed_leaves_no_half_and_finishes_after_a_restart():
+    project = make_project(0)
+    job = queue_upload(project, jsonl(map(document, range(6000))))
+    staged = Document.objects.filter(loading_into=project)
+    with serving() as (_, process):
+        eventually(staged.exists, pause=0.005)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert not project.mentions.exists()
+    fall_silent(job)
+    with serving():
+        eventually(lambda: fresh(job).state == Job.State.DONE)
+    assert (project.mentions.count(), staged.count()) == (6000, 0)
+
+
+def test_the_server_weighs_answers_and_expires_leases_by_itself():
+    project = make_project(3, lease_minutes=0.01)
+    worker = ApiWorker(project)
+    worker.answer(worker.task())
+    with serving():
+        eventually(lambda: project.workers.get().alpha is not None)
+        eventually(lambda: not project.tasks.filter(state="held").exists())
+    assert project.reports.latest("id").answers == 1

@@ -1,0 +1,97 @@
+"""Training, linking and simulating through the commands, on the demo's data."""
+
+import pytest
+from django.core.management import CommandError
+
+from learning.models import Run
+from tests.support import (
+    DEMO,
+    ApiWorker,
+    command,
+    configure,
+    exported,
+    load,
+    make_demo,
+    make_project,
+    read_jsonl,
+)
+
+pytestmark = pytest.mark.usefixtures("projects")
+
+DOCUMENTS = read_jsonl(DEMO / "documents.jsonl")
+TRUTH = {(d["id"], m["start"]): m["gold"] for d in DOCUMENTS for m in d["mentions"]}
+
+
+def answer_truly(worker, count):
+    reply = worker.next()
+    for number in range(1, count + 1):
+        entity = TRUTH[reply["task"]["document"], reply["task"]["start"]]
+        reply = worker.answer(reply["task"], entity, None if entity else "not_in_kb", more=number < count)
+
+
+def train(project, *options):
+    printed = command("train", project.slug, *options)
+    project.refresh_from_db()
+    return printed
+
+
+def suggestions(project):
+    return list(project.mentions.order_by("id").values_list("suggestion", flat=True))
+
+
+def test_runs_follow_the_answers_and_can_be_rolled_back():
+    project = make_demo(blind_share=0, quality_control="off")
+    reader = ApiWorker(project)
+    held = reader.task()
+    train(project)
+    first = suggestions(project)
+    assert all(first)
+    assert reader.task() == held
+    assert "too little new" in train(project)
+
+    answer_truly(ApiWorker(project), 60)
+    train(project)
+    assert (project.run, project.runs.get(number=2).answers) == (2, 60)
+    assert suggestions(project) != first
+    assert ApiWorker(project).task()["run"] == 2
+    assert not [path for path in project.folder.rglob("*") if path.suffix in (".pt", ".pkl", ".pickle")]
+
+    train(project, "--roll-back-to", 1)
+    assert (project.run, suggestions(project)) == (1, first)
+
+
+def test_a_failed_run_says_why_and_leaves_the_last_good_one_live(tmp_path):
+    project = make_project()
+    train(project)
+    before = suggestions(project)
+    configure(project, encoder=tmp_path)
+    with pytest.raises(CommandError, match="encoder"):
+        train(project)
+    failed = project.runs.get(number=2)
+    assert (failed.state, "encoder" in failed.reason) == (Run.State.FAILED, True)
+    project.refresh_from_db()
+    assert (project.run, suggestions(project)) == (1, before)
+
+
+def test_link_needs_no_documents_or_training_and_stores_nothing(tmp_path):
+    project = make_project(0, DEMO / "kb.jsonl")
+    command("link", project.slug, DEMO / "documents.jsonl", "--out", tmp_path / "out.jsonl")
+    linked = [(d["id"], m) for d in read_jsonl(tmp_path / "out.jsonl") for m in d["mentions"]]
+    assert sum(m["entity"] == TRUTH[key, m["start"]] for key, m in linked) > len(TRUTH) / 2
+    assert all(0 < m["confidence"] <= 1 for _, m in linked)
+    assert not project.documents.exists()
+
+
+def test_a_simulation_forecasts_on_a_copy_that_no_real_worker_can_join():
+    project = make_project(0, DEMO / "kb.jsonl")
+    load(project.slug, DOCUMENTS[:20], labels="spans")
+    printed = command("simulate", project.slug, "--truth", DEMO / "documents.jsonl")
+    forecast = project.forecasts.get()
+    assert "Simulated workers" in printed
+    assert forecast.accuracy > dict(forecast.majority)[1]
+    assert 1 <= forecast.answers_per_mention < 5
+    assert forecast.simulation.answers.exists()
+    assert not project.workers.exists()
+    assert {mention["answers"] for mention in exported(project)} == {0}
+    with pytest.raises(CommandError, match="simulation"):
+        command("invite", forecast.simulation.slug)
