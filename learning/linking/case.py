@@ -57,7 +57,7 @@ def examine(models: Models, documents: Sequence[Document], votes: list[Vote] | N
     spaces = {
         "encoder": encoder.entities(entities),
         "traits": unit(lexicon.traits(entities)),
-        "dsrm": models.dsrm[options.entities],
+        "dsrm": models.dsrm[options.entities].astype(np.float32),
     }
     spaces = {name: np.pad(vectors, ((0, 2), (0, 0))) for name, vectors in spaces.items()}
     contexts = encoder.contexts(corpus.documents)

@@ -1,8 +1,10 @@
 """A knowledge base in memory, with the row numbers and the graph that the models share."""
 
+import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 
+import msgspec
 import numpy as np
 from scipy import sparse
 
@@ -22,6 +24,11 @@ class KnowledgeBase:
 
     def __contains__(self, entity_id: object) -> bool:
         return entity_id in self.rows
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when any entity does, or their order."""
+        return hashlib.sha256(msgspec.msgpack.encode(self.entities)).hexdigest()
 
     @cached_property
     def links(self) -> sparse.csr_array:

@@ -4,9 +4,6 @@ Models are imported where they are first needed, so that the methods that need n
 """
 
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from annotation.errors import InputError
-from annotation.records import NIL, Distribution, Document, Mention, Progress, no_progress
+from annotation.records import NIL, Distribution, Document, Mention, Progress, no_progress, part_of
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import LINK_METHODS, RELATE_METHODS, Settings
 
@@ -27,8 +24,7 @@ if TYPE_CHECKING:
     from learning.linking.dsrm import Dsrm
     from learning.linking.relatedness import Measure
 
-# The parts of a run's folder. A classifier is kept under the name of its method.
-RUN_FILE, BEST, DSRM, DCNN = "run.json", "best", "dsrm", "dcnn"
+RUN_FILE, BEST = "run.json", "best"
 
 Suggestions = list[list[Distribution]]  # by document, then by mention
 
@@ -51,7 +47,7 @@ def train(
     progress: Progress,
 ) -> Trained:
     """Write a run into `folder`, starting from the run in `previous`, and judge it against that one."""
-    from learning.linking import holdout
+    from learning.linking import holdout, parts
     from learning.linking.best import Best
     from learning.linking.case import Models
     from learning.linking.device import choose_device
@@ -59,14 +55,14 @@ def train(
     from learning.linking.lexicon import Lexicon
 
     folder.mkdir(parents=True, exist_ok=True)
-    encoder = Encoder(settings, _between(progress, 0.5, 0.8))
+    encoder = Encoder(settings, part_of(progress, 0.5, 0.8))
     progress("Loading the encoder", 0)
     dimensions = encoder.dimensions  # if its download fails, fail before the long steps
-    dsrm = _fit_dsrm(kb, documents, settings, folder, previous, _between(progress, 0, 0.2))
-    deep = _fit_dcnn(kb, documents, settings, folder, previous, _between(progress, 0.2, 0.5))
-    models = Models(Lexicon(kb), index, encoder, dsrm.vectors(kb, labelled=False), deep, settings)
+    dsrm = parts.fit_dsrm(kb, settings, folder, previous, part_of(progress, 0, 0.2))
+    deep = parts.fit_dcnn(kb, documents, settings, folder, previous, part_of(progress, 0.2, 0.5))
+    models = Models(Lexicon(kb), index, encoder, dsrm, deep, settings)
     warm = Best.load(previous / BEST) if previous else None
-    best, suggestions = Best.fit(models, documents, warm, _between(progress, 0.5, 0.95))
+    best, suggestions = Best.fit(models, documents, warm, part_of(progress, 0.5, 0.95))
     best.save(folder / BEST)
     progress("Checking on held-out documents", 0.95)
     verdict = holdout.judge(documents, holdout.keep(documents, suggestions, folder), previous)
@@ -84,68 +80,6 @@ def train(
     }
     (folder / RUN_FILE).write_text(json.dumps(metrics))
     return Trained(suggestions, metrics, verdict.accepted, verdict.reason)
-
-
-def _between(progress: Progress, start: float, end: float) -> Progress:
-    return lambda step, done: progress(step, start + (end - start) * done)
-
-
-def _share(previous: Path, folder: Path) -> None:
-    """Give a run an unchanged part of another. Files are never rewritten, so both may hold the same ones."""
-
-    def link(source: str, target: str) -> None:
-        try:
-            os.link(source, target)
-        except OSError:  # the file system has no hard links
-            shutil.copyfile(source, target)
-
-    shutil.copytree(previous, folder, copy_function=link)
-
-
-def _fit_dsrm(
-    kb: KnowledgeBase,
-    documents: list[Document],
-    settings: Settings,
-    folder: Path,
-    previous: Path | None,
-    progress: Progress,
-) -> "Dsrm":
-    from learning.linking.dsrm import Dsrm
-
-    before = Dsrm.load(previous / DSRM, settings) if previous else None
-    if previous and before and not before.needs_refit(kb, documents):
-        _share(previous / DSRM, folder / DSRM)
-        return before
-    Dsrm.fit(kb, documents, settings, before, progress).save(folder / DSRM)
-    return Dsrm.load(folder / DSRM, settings)  # as it was rounded for saving
-
-
-def _fit_dcnn(
-    kb: KnowledgeBase,
-    documents: list[Document],
-    settings: Settings,
-    folder: Path,
-    previous: Path | None,
-    progress: Progress,
-) -> "DeepCrowdFeatures | None":
-    """None while there are no labels."""
-    from learning.linking.decl import DeepCrowdFeatures, count_labels
-
-    if not count_labels(documents):
-        return None
-    before = _load_dcnn(previous, settings) if previous else None
-    if previous and before and not before.needs_refit(documents):
-        _share(previous / DCNN, folder / DCNN)
-        return before
-    deep = DeepCrowdFeatures.fit(kb, documents, settings, before, progress)
-    deep.save(folder / DCNN)
-    return deep
-
-
-def _load_dcnn(folder: Path, settings: Settings) -> "DeepCrowdFeatures | None":
-    from learning.linking.decl import DeepCrowdFeatures
-
-    return DeepCrowdFeatures.load(folder / DCNN, settings) if (folder / DCNN).is_dir() else None
 
 
 def _by_prior(mention: Mention) -> Distribution:
@@ -201,24 +135,27 @@ class Linker:
         return self._measure(method).pairs(*rows.T)
 
     def _best(self, documents: Sequence[Document], progress: Progress) -> Suggestions:
+        from learning.linking import parts
         from learning.linking.best import Best
         from learning.linking.case import Models
         from learning.linking.encoder import Encoder
         from learning.linking.lexicon import Lexicon
 
-        dsrm, encoder = self._dsrm.vectors(self.kb, labelled=False), Encoder(self.settings, progress)
+        dsrm, encoder = parts.load_dsrm(self.kb, self.settings, self.folder), Encoder(self.settings, progress)
         models = Models(Lexicon(self.kb), self.index, encoder, dsrm, self._dcnn, self.settings)
         return Best.load(self.folder / BEST).suggest(models, documents)
 
     @cached_property
     def _dsrm(self) -> "Dsrm":
-        from learning.linking.dsrm import Dsrm
+        from learning.linking.parts import linked_dsrm
 
-        return Dsrm.load(self.folder / DSRM, self.settings)
+        return linked_dsrm(self.kb, self.corpus, self.settings, self.folder)
 
     @cached_property
     def _dcnn(self) -> "DeepCrowdFeatures | None":
-        return _load_dcnn(self.folder, self.settings)
+        from learning.linking.parts import load_dcnn
+
+        return load_dcnn(self.settings, self.folder)
 
     def _measure(self, method: str) -> "Measure":
         from learning.linking.relatedness import measure
@@ -231,6 +168,7 @@ class Linker:
 
     def _classifier(self, method: str, progress: Progress) -> "DeclClassifier":
         from learning.linking.boosting import DeclClassifier
+        from learning.linking.parts import made_once
 
         deep = self._dcnn if method == "decl" else None
         if method == "decl" and not deep:
@@ -238,13 +176,8 @@ class Linker:
                 "The decl method learns from labels, and the live run had none. "
                 "Collect answers, or load documents with gold labels, then train."
             )
-        if not (self.folder / method).is_dir():
-            classifier = DeclClassifier.fit(self.kb, self.corpus(), deep, self.settings, progress)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                classifier.save(Path(scratch) / method)
-                try:
-                    (Path(scratch) / method).rename(self.folder / method)
-                except OSError:
-                    if not (self.folder / method).is_dir():  # else another process got there first
-                        raise
-        return DeclClassifier.load(self.folder / method, deep)
+
+        def fit(target: Path) -> None:
+            DeclClassifier.fit(self.kb, self.corpus(), deep, self.settings, progress).save(target)
+
+        return DeclClassifier.load(made_once(self.folder / method, fit), deep)
