@@ -9,21 +9,25 @@ from typing import Any, BinaryIO, cast
 
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import Count, F
+from django.db.models import Count, F, QuerySet
 from django.db.models.functions import Substr
 
 from annotation import records
 from annotation.database import BATCH, snapshot, writing
+from annotation.errors import InputError
 from annotation.formats import write_documents, write_table
-from annotation.models import Answer, Job, Mention, Project
+from annotation.jobs import enqueue
+from annotation.models import Answer, Job, Mention, Project, Worker
 from annotation.models.work import worker_name
 from annotation.queries.documents import corpus
+from annotation.queries.jobs import withdrawals
 from annotation.records import NIL, Progress
 
 ANSWER_COLUMNS = [
     *("worker", "document", "start", "end", "mention", "candidates", "outcome", "choice"),
-    *("suggestion", "run", "purpose", "time", "seconds", "surplus", "credited", "comment"),
+    *("suggestion", "run", "purpose", "time", "seconds", "surplus", "credited", "comment", "worker_status"),
 ]
+KEPT_EXPORTS = 6
 
 
 def link_fields(entity: str, confidence: float, ranking: Iterable[tuple[str, float]]) -> dict[str, Any]:
@@ -35,12 +39,16 @@ def link_fields(entity: str, confidence: float, ranking: Iterable[tuple[str, flo
     }
 
 
+def _exportable() -> QuerySet[Answer]:
+    return Answer.objects.filter(superseded=False).exclude(worker__status=Worker.Status.WITHDRAWN)
+
+
 def _linked_documents(project: Project, progress: Progress) -> Iterator[tuple[records.Document, list[dict]]]:
     total, done = project.documents.count(), 0
     for batch in corpus(project):
         progress("Writing documents", done / total)
         documents = {row.document_id for _, rows in batch for row in rows}
-        current = Answer.objects.filter(mention__document__in=documents, superseded=False)
+        current = _exportable().filter(mention__document__in=documents)
         answers = dict(current.values_list("mention").annotate(Count("id")))
         for document, rows in batch:
             yield document, [_result(row, answers.get(row.pk, 0)) for row in rows]
@@ -53,7 +61,7 @@ def _result(mention: Mention, answers: int) -> dict[str, Any]:
 
 
 def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
-    current = project.answers.filter(superseded=False)
+    current = _exportable().filter(project=project)
     total, done, last = current.count(), 0, 0
     start, end = F("mention__start"), F("mention__end")
     rows = current.order_by("id").values(
@@ -68,6 +76,7 @@ def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]
         run=F("task__run"),
         purpose=F("task__purpose"),
         time=F("created"),
+        worker_status=F("worker__status"),
     )
     while batch := list(rows.filter(id__gt=last)[:BATCH]):
         progress("Writing answers", done / total)
@@ -88,6 +97,7 @@ def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]
 
 @dataclass(frozen=True)
 class ExportFormat:
+    title: str
     suffix: str
     description: str
     write: Callable[[Project, BinaryIO, Progress], None]
@@ -95,13 +105,15 @@ class ExportFormat:
 
 EXPORT_FORMATS = {
     "jsonl": ExportFormat(
+        "Links",
         ".jsonl",
-        "The documents, with each mention's entity and confidence",
+        "The documents, with each mention's entity and confidence, as JSON Lines.",
         lambda project, out, progress: write_documents(out, _linked_documents(project, progress)),
     ),
     "answers": ExportFormat(
+        "Answers",
         "-answers.csv",
-        "Every answer: worker, mention, candidates shown and choice",
+        "Every answer: worker, mention, candidates shown and choice, as CSV.",
         lambda project, out, progress: write_table(out, ANSWER_COLUMNS, _answer_rows(project, progress)),
     ),
 }
@@ -112,11 +124,25 @@ def write_export(project: Project, format: str, out: BinaryIO, progress: Progres
         EXPORT_FORMATS[format].write(project, out, progress)
 
 
+def request_export(project: Project, format: str) -> Job:
+    if format not in EXPORT_FORMATS:
+        raise InputError(f"The formats are {', '.join(EXPORT_FORMATS)}.")
+    with writing():
+        queued = project.jobs.filter(kind=Job.Kind.EXPORT, state=Job.State.QUEUED, arguments__format=format)
+        return queued.first() or enqueue(project, Job.Kind.EXPORT, format=format)
+
+
 def run_export(job: Job, progress: Progress) -> str:
     """Leaves the file in storage, under the name in `job.arguments["stored"]`."""
+    job.arguments["withdrawals"] = withdrawals(job.project)
     with tempfile.TemporaryFile() as out:
         write_export(job.project, job.arguments["format"], cast(BinaryIO, out), progress)
+        job.arguments["size"] = out.tell()
         job.arguments["stored"] = default_storage.save(f"exports/{secrets.token_hex(16)}", File(out))
+    earlier = job.project.jobs.filter(kind=Job.Kind.EXPORT, state=Job.State.DONE).order_by("-id")
     with writing():
         job.save(update_fields=["arguments"])
+        for old in earlier[KEPT_EXPORTS - 1 :]:
+            default_storage.delete(old.arguments["stored"])
+            old.delete()
     return "Ready to download."

@@ -1,17 +1,23 @@
-"""Creating, configuring and deleting projects, and inviting workers to them."""
+"""A project's life: created, configured, launched, archived and deleted."""
 
+import secrets
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.core.files.storage import default_storage
 from django.db import IntegrityError
-from django.db.models import BooleanField, Field
+from django.db.models import BooleanField, F, Field
+from django.utils.text import slugify
 
-from annotation.database import locked, writing
+from annotation.actions import uploads
+from annotation.actions.settling import plan_project
+from annotation.database import BATCH, locked, writing
 from annotation.errors import InputError
-from annotation.models import Invitation, Project, Role
+from annotation.jobs import cancel, enqueue_once
+from annotation.models import Entity, Invitation, Job, Project, Role
 from annotation.models.projects import ASKING_SETTINGS, SETTING_NAMES
 
 TRUTHS = {
@@ -25,9 +31,12 @@ TRUTHS = {
     "0": False,
 }
 
+SLUG_CHARACTERS = 40
+PLANNED_AT_ONCE = 10_000  # mentions; a page leaves more than these to a job
 
-def create_project(slug: str, title: str = "", owner: User | None = None) -> Project:
-    project = Project(slug=slug, title=title or slug)
+
+def create_project(slug: str, title: str = "", owner: User | None = None, *, draft: bool = False) -> Project:
+    project = Project(slug=slug, title=title or slug, launched=not draft, paused=draft)
     try:
         Project._meta.get_field("slug").clean(slug, project)
     except ValidationError:
@@ -42,6 +51,14 @@ def create_project(slug: str, title: str = "", owner: User | None = None) -> Pro
     except IntegrityError:
         raise InputError(f"There is already a project called {slug}.") from None
     return project
+
+
+def create_draft(title: str, owner: User) -> Project:
+    """A project for the guided start, named after its title."""
+    slug = slugify(title)[:SLUG_CHARACTERS].strip("-_") or "project"
+    if Project.objects.filter(slug=slug).exists():
+        slug += f"-{secrets.token_hex(2)}"
+    return create_project(slug, title, owner, draft=True)
 
 
 def configure(project: Project, changes: Mapping[str, object]) -> Project:
@@ -61,7 +78,19 @@ def configure(project: Project, changes: Mapping[str, object]) -> Project:
         if changes:
             project.rules_version += before != [getattr(project, name) for name in ASKING_SETTINGS]
             project.revision += 1
-            project.save(update_fields=[*changes, "rules_version", "revision"])
+            project.launched |= not project.paused
+            project.save(update_fields=[*changes, "launched", "rules_version", "revision"])
+    return project
+
+
+def configure_and_plan(project: Project, changes: Mapping[str, object]) -> Project:
+    """`configure` for a caller who cannot wait long."""
+    project = configure(project, changes)
+    if project.settled_rules != project.rules_version:
+        if project.mentions.all()[PLANNED_AT_ONCE:].exists():
+            enqueue_once(project, Job.Kind.SETTLE)
+        else:
+            plan_project(project)
     return project
 
 
@@ -100,7 +129,36 @@ def invitation(project: Project) -> Invitation:
         return project.invitations.usable().order_by("id").first() or project.invitations.create()
 
 
+def launch(project: Project) -> None:
+    if not project.mentions.filter(gold=None).exists():
+        raise InputError("There is nothing for workers to link yet. Upload documents with mentions first.")
+    with writing():
+        invitation(project)
+        configure(project, {"paused": False})
+
+
+def set_archived(project: Project, archived: bool) -> None:
+    with writing():
+        Project.objects.filter(pk=project.pk).update(archived=archived, revision=F("revision") + 1)
+
+
 def delete_project(project: Project) -> None:
+    """A few rows at a time, so that other projects' workers are not held up. Its files go too."""
+    set_archived(project, True)
+    for job in project.jobs.filter(state__in=Job.UNFINISHED):
+        cancel(job)
+    for simulation in project.simulations.all():
+        delete_project(simulation)
+    for rows in (
+        *(project.answers.all(), project.tasks.all(), project.mentions.all(), project.documents.all()),
+        Entity.objects.filter(kb__project=project),
+    ):
+        while ids := list(rows.values_list("id", flat=True)[:BATCH]):
+            with writing():
+                rows.model._default_manager.filter(pk__in=ids).only("id").delete()
+    uploads.discard(project.dropped_files.values_list("upload", flat=True))
+    for export in project.jobs.filter(kind=Job.Kind.EXPORT, arguments__has_key="stored"):
+        default_storage.delete(export.arguments["stored"])
     folder = project.folder
     with writing():
         project.delete()

@@ -2,17 +2,23 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 
-from django.db.models import Count, Sum
+from django.db.models import F, Sum
+from django.utils import timezone
 
 from annotation.models import Project, Source, Task
+
+PACE_ANSWERS, LEAST_PACE_ANSWERS = 300, 5
+PACE_WINDOW, IDLE = timedelta(minutes=30), timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
 class Progress:
     sources: Counter[str]  # mentions by who settled them
     in_review: int
+    stuck: int  # open, and waiting for a reviewer instead of workers
     answers: int  # credited
     spent: Decimal
 
@@ -26,18 +32,37 @@ class Progress:
         return self.mentions - self.sources[Source.OPEN]
 
     @property
+    def with_workers(self) -> int:
+        return self.sources[Source.OPEN] - self.stuck
+
+    @property
     def answers_per_link(self) -> float | None:
         return self.answers / self.settled if self.settled else None
 
 
 def progress(project: Project) -> Progress:
-    sources: Counter[str] = Counter()
-    in_review = 0
-    for source, concern, count in project.mentions.values_list("source", "concern").annotate(n=Count("*")):
-        sources[source] += count
-        in_review += count if concern else 0
+    """Counts ranges of one index, which takes a third of the time that grouping by it does."""
+    sources = Counter({source: project.mentions.filter(source=source).count() for source in Source.values})
+    in_review = project.mentions.filter(source__in=Source.values, concern__gt="").count()
+    stuck = project.mentions.filter(source=Source.OPEN, concern__gt="").count()
     answers = credited_answers(project)
-    return Progress(sources, in_review, answers, answers * project.pay_per_answer)
+    return Progress(sources, in_review, stuck, answers, answers * project.pay_per_answer)
+
+
+def answers_a_second(project: Project) -> float:
+    """The crowd's pace of late; 0 when nobody is working."""
+    now = timezone.now()
+    latest = project.answers.order_by("-id").values_list("created", flat=True)[:PACE_ANSWERS]
+    recent = [created for created in latest if now - created < PACE_WINDOW]
+    if len(recent) < LEAST_PACE_ANSWERS or now - recent[0] > IDLE:
+        return 0
+    return (len(recent) - 1) / max(1, (now - recent[-1]).total_seconds())
+
+
+def wants_answers(project: Project) -> bool:
+    """Whether any mention waits for a worker, or is with one."""
+    queue = project.mentions.filter(wanted__gt=F("held"))
+    return queue.exists() or project.tasks.filter(state=Task.State.HELD).exists()
 
 
 def credited_answers(project: Project) -> int:

@@ -8,7 +8,9 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
 
+from annotation.errors import InputError
 from annotation.models import Project, Role
 from annotation.queries.access import projects_of, role_of
 
@@ -32,6 +34,25 @@ def project_view(roles: tuple[Role, ...]) -> Callable[[View], View]:
             return view(request, project, **arguments)
 
         return checked
+
+    return decorate
+
+
+def project_action(roles: tuple[Role, ...]) -> Callable[[Callable[..., object]], View]:
+    """For an `hx-post` inside a `data-live` part: the page then refreshes, or shows the error."""
+
+    def decorate(act: Callable[..., object]) -> View:
+        @project_view(roles)
+        @require_POST
+        @wraps(act)
+        def view(request: HttpRequest, project: Project, **arguments: Any) -> HttpResponse:
+            try:
+                act(request, project, **arguments)
+            except InputError as error:
+                return HttpResponse(str(error), "text/plain; charset=utf-8", 400)
+            return HttpResponse(status=204, headers={"HX-Trigger": "changed"})
+
+        return view
 
     return decorate
 

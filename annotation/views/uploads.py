@@ -1,0 +1,99 @@
+"""The Upload tab, which is also the first step of the guided start."""
+
+from itertools import islice
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+
+from annotation import sheets
+from annotation.actions import dropping
+from annotation.errors import InputError
+from annotation.models import Job, Project
+from annotation.models.projects import DroppedFile
+from annotation.previews import RECORDS_READ, ROWS_SHOWN
+from annotation.queries.jobs import listed_jobs
+from annotation.queries.uploads import dropped_documents, waiting_files
+from annotation.views.access import OWNERS, project_action, project_page, project_view
+from annotation.views.jobs import job_list
+
+FILES_LISTED = 12
+
+
+@project_view(OWNERS)
+def upload(request: HttpRequest, project: Project) -> HttpResponse:
+    waiting = waiting_files(project).order_by("name")
+    kbs = list(waiting.filter(is_kb=True)[:FILES_LISTED])
+    sound = waiting.filter(is_kb=False, problem="")
+    unreadable = waiting.filter(is_kb=False).exclude(problem="")
+    files = list(sound[:FILES_LISTED])
+    return project_page(
+        request,
+        project,
+        "projects/upload.html",
+        kbs=[(kb, _mapping(kb)) for kb in kbs],
+        documents=dropped_documents(sound),
+        files=files,
+        openings=list(islice((row for file in files for row in file.preview["rows"]), ROWS_SHOWN)),
+        unreadable=unreadable[:FILES_LISTED],
+        unreadable_count=unreadable.count(),
+        records_read=RECORDS_READ,
+        has_tasks=project.mentions.filter(gold=None).exists(),
+        has_documents=project.documents.exists(),
+        **job_list(listed_jobs(project).filter(kind=Job.Kind.LOAD).defer("arguments"), 1),
+    )
+
+
+def _mapping(kb: DroppedFile) -> list[dict[str, Any]]:
+    """Empty unless the file is a table."""
+    return [
+        {
+            "field": field,
+            "label": label,
+            "required": field in sheets.REQUIRED,
+            "heading": kb.preview["columns"].get(field),
+        }
+        for field, (label, _) in sheets.FIELDS.items()
+        if kb.preview["headings"]
+    ]
+
+
+@project_action(OWNERS)
+def drop(request: HttpRequest, project: Project) -> None:
+    """Django keeps only the last part of a file's name, so each comes with its path."""
+    paths, files = request.POST.getlist("path"), request.FILES.getlist("file")
+    if not files or len(paths) != len(files):
+        raise InputError("Send each `file` with its `path`.")
+    dropping.drop_files(project, zip(paths, files, strict=True))
+
+
+@project_action(OWNERS)
+def map_columns(request: HttpRequest, project: Project, file_id: int) -> None:
+    columns = {field: request.POST.get(field, "") for field in sheets.FIELDS}
+    dropping.map_columns(get_object_or_404(waiting_files(project), pk=file_id), columns)
+
+
+@project_action(OWNERS)
+def remove(request: HttpRequest, project: Project, file_id: int) -> None:
+    dropping.remove_files(waiting_files(project).filter(pk=file_id))
+
+
+@project_action(OWNERS)
+def clear(request: HttpRequest, project: Project) -> None:
+    dropping.remove_files(waiting_files(project))
+
+
+@project_action(OWNERS)
+def load(request: HttpRequest, project: Project) -> None:
+    dropping.load_files(project, "spans" if request.POST.get("labels") == "spans" else "gold")
+
+
+urlpatterns = [
+    path("projects/<slug:slug>/upload", upload, name="upload"),
+    path("projects/<slug:slug>/upload/files", drop, name="drop-files"),
+    path("projects/<slug:slug>/upload/files/<int:file_id>/columns", map_columns, name="map-columns"),
+    path("projects/<slug:slug>/upload/files/<int:file_id>/remove", remove, name="remove-file"),
+    path("projects/<slug:slug>/upload/clear", clear, name="clear-files"),
+    path("projects/<slug:slug>/upload/load", load, name="load-files"),
+]
