@@ -1,24 +1,60 @@
-"""Joining a study, and being blocked from it or let back in."""
+"""Joining a study, withdrawing from it, and being blocked from it or let back in."""
 
 import secrets
+
+from django.utils.crypto import salted_hmac
 
 from annotation.actions.changes import note_change, note_new_evidence
 from annotation.actions.leasing import held_tasks, lock_worker, take_back
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.models import Project, Task, Worker
+from annotation.prolific import Arrival
+from annotation.queries.paying import prolific_study
 from annotation.queries.workers import token_digest
 
 
-def join(project: Project, *, consent: bool = False) -> tuple[Worker, str]:
-    """A new worker and their token."""
+def join(project: Project, *, consent: bool = False, arrival: Arrival | None = None) -> tuple[Worker, str]:
+    """A new worker and their token. Someone from Prolific is the same worker each time they come."""
     if project.consent and not consent:
         raise InputError('This study has a consent text. Send "consent": true to agree to it.')
-    token = secrets.token_urlsafe(32)
+    if arrival is None and prolific_study(project):
+        raise InputError("This study is open only through Prolific.")
+    token = _participant_token(project, arrival) if arrival else secrets.token_urlsafe(32)
     with writing():
-        worker = project.workers.create(token_digest=token_digest(token), consented_to=project.consent)
+        worker = _returning_worker(project, arrival) if arrival else None
+        if worker:
+            # The digest differs only if the installation's secret key has changed since.
+            Worker.objects.filter(pk=worker.pk).update(token_digest=token_digest(token))
+            return worker, token
+        worker, new = project.workers.get_or_create(
+            token_digest=token_digest(token), defaults={"consented_to": project.consent}
+        )
+        if arrival and new:
+            project.participants.create(worker=worker, **arrival._asdict())
         note_change(project)
     return worker, token
+
+
+def _participant_token(project: Project, arrival: Arrival) -> str:
+    """Derived, not drawn: the same on every device, yet never stored."""
+    person = f"{project.pk} {arrival.prolific_id}"
+    return salted_hmac("crowdlink.participant", person, algorithm="sha256").hexdigest()
+
+
+def _returning_worker(project: Project, arrival: Arrival) -> Worker | None:
+    participant = project.participants.filter(prolific_id=arrival.prolific_id).first()
+    if participant is None:
+        return None
+    # A participant's id is known to every requester they have worked for, so alone it proves nothing.
+    if not arrival.verified and participant.submission_id != arrival.submission_id:
+        raise InputError("This participant has already joined, under another submission.")
+    return participant.worker
+
+
+def withdraw(worker: Worker) -> None:
+    """Their answers leave the consensus and the exports, for good. Their work stays credited."""
+    _set_status(worker, Worker.Status.WITHDRAWN)
 
 
 def block(worker: Worker) -> None:
@@ -33,8 +69,11 @@ def unblock(worker: Worker) -> None:
 def _set_status(worker: Worker, status: Worker.Status) -> None:
     with writing():
         worker = lock_worker(worker.pk)
+        withdrawn = status == Worker.Status.WITHDRAWN
+        if worker.status == Worker.Status.WITHDRAWN and not withdrawn:
+            raise InputError(f"{worker} has withdrawn their consent, which nobody else can change.")
         worker.status = status
         worker.save(update_fields=["status"])
         if worker.stopped:
-            take_back(held_tasks(worker), Task.State.EXPIRED)
+            take_back(held_tasks(worker), Task.State.RELEASED if withdrawn else Task.State.EXPIRED)
         note_new_evidence(worker.project)

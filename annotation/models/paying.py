@@ -25,7 +25,7 @@ class ProlificStudy(models.Model):
         "Answers for one submission",
         default=50,
         validators=between(1, 10_000),
-        help_text="Then a participant can finish with the completion code, or go on for a bonus.",
+        help_text="Then a participant can finish with a code, or go on for a bonus.",
     )
     reward = models.DecimalField(
         "Reward for one submission",
@@ -33,7 +33,7 @@ class ProlificStudy(models.Model):
         max_digits=8,
         decimal_places=2,
         validators=[MinValueValidator(0)],
-        help_text="As set on Prolific. What a participant earns beyond it is their bonus.",
+        help_text="As set on Prolific, which pays it. Further answers earn the pay per answer as a bonus.",
     )
     completed_code = models.CharField(
         "Code for a finished submission", max_length=40, default=new_completion_code, validators=[_CODE]
@@ -66,7 +66,7 @@ class ProlificStudy(models.Model):
         "Audience of signed links",
         max_length=500,
         blank=True,
-        help_text="If the study uses Prolific's secure URL, its address or domain. Signatures are then required.",
+        help_text="With Prolific's secure URL: the study's address or domain. Only signed links then work.",
     )
 
     @property
@@ -82,6 +82,8 @@ class Participant(models.Model):
     prolific_id = models.CharField(max_length=24)
     submission_id = models.CharField(max_length=24)
     verified = models.BooleanField()
+    # Totals since the start, so that marking a file as paid twice changes nothing.
+    bonus_listed = models.DecimalField(default=Decimal(0), max_digits=12, decimal_places=2)
     bonus_paid = models.DecimalField(default=Decimal(0), max_digits=12, decimal_places=2)
 
     class Meta:

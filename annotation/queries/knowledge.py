@@ -1,13 +1,17 @@
 """Looking things up in a project's KB."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
+
+from django.db.models import QuerySet
 
 from annotation import records
 from annotation.database import in_batches
 from annotation.errors import InputError
 from annotation.models import Entity, KnowledgeBase, Project
+from annotation.prepared import prepared
 from annotation.search import NameIndex
 
 Card = dict[str, Any]  # an entity as a worker sees it
@@ -15,6 +19,7 @@ Card = dict[str, Any]  # an entity as a worker sees it
 SEARCH_RESULTS = 9
 DESCRIPTION_CHARACTERS = 400
 TYPES_SHOWN = 3
+FACTS_SHOWN, FACTS_WEIGHED = 3, 30
 
 _open_index = lru_cache(maxsize=16)(NameIndex)
 
@@ -31,20 +36,46 @@ def entity_records(project: Project) -> Iterator[records.Entity]:
 
 
 def cards(project: Project, keys: Iterable[str]) -> dict[str, Card]:
-    rows = Entity.objects.filter(kb=project.kb_id, key__in=list(keys))
+    """Entities that are shown side by side, each with the facts that best tell it from the others."""
+    rows = _card_rows(project.kb_id, list(keys))
+    facts = _telling({key: facts for key, *_, facts in rows})
+    names = dict(_names(project.kb_id, list({target for chosen in facts.values() for _, target in chosen})))
     return {
         key: {
             "id": key,
             "name": name,
             "description": _shortened(description),
             "types": types[:TYPES_SHOWN],
+            "facts": [{"relation": r, "target": names[t]} for r, t in facts[key] if t in names],
             "url": url if url.lower().startswith(("https://", "http://")) else "",
             "retired": retired,
         }
-        for key, name, description, types, url, retired in rows.values_list(
-            "key", "name", "description", "types", "url", "retired"
-        )
+        for key, name, description, types, url, retired, _ in rows
     }
+
+
+@prepared
+def _card_rows(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[Any, ...]]:
+    rows = Entity.objects.filter(kb=kb_id, key__in=keys)
+    return rows.values_list("key", "name", "description", "types", "url", "retired", "facts")
+
+
+@prepared
+def _names(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str, str]]:
+    return Entity.objects.filter(kb=kb_id, key__in=keys).values_list("key", "name")
+
+
+def _telling(facts: dict[str, list[list[str]]]) -> dict[str, list[tuple[str, str]]]:
+    """A few facts of each entity: one for a relation, and first those that the fewest others share."""
+    pairs = {key: [(r, t) for r, t in own[:FACTS_WEIGHED]] for key, own in facts.items()}
+    holders = Counter(pair for own in pairs.values() for pair in own)
+    chosen = {}
+    for key, own in pairs.items():
+        by_relation: dict[str, str] = {}
+        for relation, target in sorted(own, key=holders.__getitem__):
+            by_relation.setdefault(relation, target)
+        chosen[key] = list(by_relation.items())[:FACTS_SHOWN]
+    return chosen
 
 
 def search(project: Project, text: str) -> list[Card]:

@@ -2,32 +2,32 @@
 
 from typing import Any
 
-from django.db.models.functions import Substr
+from django.db.models import F, QuerySet
+from django.db.models.functions import Greatest, Substr
 
+from annotation import quality
 from annotation.errors import NotFound
-from annotation.models import Answer, Document, Project, Purpose, Task, Worker
+from annotation.models import Answer, Mention, Project, Purpose, Task, Worker
+from annotation.prepared import prepared
 from annotation.queries.knowledge import cards
+from annotation.records import NIL
 
 CONTEXT_CHARACTERS = 350  # on either side
+PREVIEWS, PREVIEWS_FROM = 8, 100
 
 
 def present(project: Project, task: Task) -> dict[str, Any]:
-    mention = task.mention
-    first = max(0, mention.start - CONTEXT_CHARACTERS)
-    length = mention.end - first + CONTEXT_CHARACTERS
-    key, text = (
-        Document.objects.filter(pk=mention.document_id)
-        .values_list("key", Substr("text", first + 1, length + 1))
-        .get()
-    )
+    ((key, start, end, text),) = _passage(task.mention_id)
+    first = max(0, start - CONTEXT_CHARACTERS)
+    length = end - first + CONTEXT_CHARACTERS
     found = cards(project, task.shown)
     return {
         "id": task.pk,
         "document": key,
-        "start": mention.start,
-        "end": mention.end,
+        "start": start,
+        "end": end,
         "context": {
-            **cut(text[:length], mention.start - first, mention.end - first),
+            **cut(text[:length], start - first, end - first),
             "more_before": first > 0,
             "more_after": len(text) > length,
         },
@@ -38,18 +38,42 @@ def present(project: Project, task: Task) -> dict[str, Any]:
     }
 
 
+@prepared
+def _passage(mention_id: int) -> QuerySet[Mention, tuple[Any, ...]]:
+    """It has a character to spare, which tells whether the document goes on."""
+    first = Greatest(F("start") - CONTEXT_CHARACTERS, 0)
+    text = Substr("document__text", first + 1, F("end") - first + CONTEXT_CHARACTERS + 1)
+    return Mention.objects.filter(pk=mention_id).values_list("document__key", "start", "end", text)
+
+
+def previews(project: Project) -> list[dict[str, Any]]:
+    """Some of the first mentions as tasks, for members. Nothing is leased: they have the mentions' ids."""
+    documents = list(project.documents.values_list("pk", flat=True)[:PREVIEWS_FROM])
+    mentions = Mention.objects.filter(document__in=documents)[:PREVIEWS_FROM]
+    tasks = []
+    for mention in sorted(mentions, key=lambda m: (m.gold is not None, len(m.candidates) < 2))[:PREVIEWS]:
+        shown = [entity for entity in mention.prior if entity != NIL][: project.candidates_shown]
+        suggestion = quality.suggested(mention)
+        tasks.append(Task(pk=mention.pk, mention=mention, shown=shown, suggestion=suggestion))
+    return [present(project, task) for task in tasks]
+
+
 def cut(text: str, start: int, end: int) -> dict[str, str]:
     """Pages get text already cut at the mention, because JavaScript does not count in code points."""
     return {"before": text[:start], "mention": text[start:end], "after": text[end:]}
 
 
 def whole_document(worker: Worker, task_id: int) -> dict[str, str]:
-    """Only while the worker holds the task."""
-    held = Task.objects.filter(pk=task_id, worker=worker, state=Task.State.HELD)
-    row = held.values_list("mention__document__text", "mention__start", "mention__end").first()
-    if row is None:
+    """For a task that is still the worker's to answer: its lease may have run out while they read."""
+    unanswered = (Task.State.HELD, Task.State.EXPIRED)
+    task = Task.objects.filter(pk=task_id, worker=worker, state__in=unanswered).first()
+    if task is None:
         raise NotFound(f"You do not hold a task {task_id}.")
-    return cut(*row)
+    return document_around(task.mention)
+
+
+def document_around(mention: Mention) -> dict[str, str]:
+    return cut(mention.document.text, mention.start, mention.end)
 
 
 def receipt(project: Project, answer: Answer) -> dict[str, Any]:

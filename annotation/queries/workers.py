@@ -1,8 +1,8 @@
-"""Who a token belongs to."""
+"""Who a token belongs to, and what they have written."""
 
 import hashlib
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from annotation.models import Worker
 
@@ -25,3 +25,8 @@ def bearer_of(token: str) -> Bearer:
         token_digest=token_digest(token)
     )
     return Bearer(*row)
+
+
+def inbox(worker: Worker) -> list[dict[str, Any]]:
+    """The worker's messages with their replies, oldest first."""
+    return [dict(message) for message in worker.messages.order_by("id").values("text", "appeal", "reply")]

@@ -4,9 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-POLICY = (
-    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
+POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors "
 
 
 def content_security_policy(get_response: Handler) -> Handler:
@@ -14,7 +12,8 @@ def content_security_policy(get_response: Handler) -> Handler:
 
     def respond(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
+        framed = response.get("X-Frame-Options") == "SAMEORIGIN"  # from `xframe_options_sameorigin`
+        response.setdefault("Content-Security-Policy", POLICY + ("'self'" if framed else "'none'"))
         return response
 
     return respond
