@@ -95,7 +95,7 @@ def _invite(request: HttpRequest, project: Project, form: InviteForm) -> str:
 @project_view(OWNERS)
 def members_page(request: HttpRequest, project: Project) -> HttpResponse:
     if project.simulates:
-        messages.info(request, "A simulation has the members of the project that it copies. These are they.")
+        messages.info(request, "A simulation has the members of the project that it copies, shown here.")
         return redirect(_tab(project.simulates))
     form = InviteForm(request.POST or None)
     if form.is_valid():

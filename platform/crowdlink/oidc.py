@@ -107,6 +107,8 @@ def _leave_for_provider(request: HttpRequest, **purpose: object) -> HttpResponse
     response = (
         get_adapter().get_provider(request, settings.OIDC_ISSUER).redirect(request, "login", data=purpose)
     )
+    if response["Location"].startswith("/"):  # a refusal: the provider cannot be reached
+        return response
     # The content security policy stops a form's redirect to another site, but not a page's refresh.
     context = {"provider": settings.OIDC_NAME, "url": response["Location"]}
     page = render(request, "accounts/leaving.html", context)

@@ -20,6 +20,7 @@ FORM = """<!doctype html><form method="post">
 
 class Provider(BaseHTTPRequestHandler):
     grants = {}
+    down = False
 
     @property
     def issuer(self):
@@ -34,7 +35,9 @@ class Provider(BaseHTTPRequestHandler):
         self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
     def do_GET(self):
-        if self.path == "/.well-known/openid-configuration":
+        if self.down:
+            self.reply("", 503)
+        elif self.path == "/.well-known/openid-configuration":
             places = {
                 f"{name}_endpoint": f"{self.issuer}/{name}" for name in ("authorization", "token", "userinfo")
             }

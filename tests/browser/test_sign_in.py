@@ -14,7 +14,7 @@ from annotation.actions.members import invite_member
 from annotation.actions.projects import create_project
 from annotation.queries.access import role_of
 from tests.browser.accessibility import assert_accessible
-from tests.browser.identity_provider import identity_provider
+from tests.browser.identity_provider import Provider, identity_provider
 from tests.people.steps import PASSWORD, fresh_name, link_in
 from tests.support import member, serving
 
@@ -148,7 +148,7 @@ def test_owner_manages_roles_and_links_on_a_phone(open_page, project, server):
     press(page, f"Remove {other.username}")  # the question is dismissed
     page.on("dialog", lambda dialog: dialog.accept())
     press(links, "Revoke")
-    shows(page, "no worker can join")
+    shows(page, "no new worker can join")
     assert role_of(other, project) == "reviewer"
     press(page, f"Remove {other.username}")
     shows(page, "no longer a member")
@@ -185,6 +185,14 @@ def test_provider_admits_only_the_invited_and_never_by_name_or_address(open_page
     page = open_page("/account")
     at_provider(page, *claims)
     shows(page, f"You sign in as {guest.username}")
+
+
+def test_provider_that_is_down_gets_a_message(open_page, monkeypatch):
+    monkeypatch.setattr(Provider, "down", True)
+    page = open_page("/sign-in")
+    press(page, "Continue with Campus ID")
+    shows(page, "did not work")
+    expect(page.get_by_role("heading")).to_have_text("Sign in")
 
 
 def test_account_connects_to_an_identity_that_no_other_has(open_page):
