@@ -40,6 +40,11 @@ class Entity(models.Model):
         constraints = [models.UniqueConstraint(fields=["kb", "key"], name="one_entity_a_key")]
         indexes = [models.Index(fields=["kb", "id"], condition=models.Q(added=True), name="added")]
 
+    @property
+    def targets(self) -> set[str]:
+        """The entities that its facts and links point to."""
+        return {*self.links, *(target for _, target in self.facts)}
+
     @classmethod
     def from_record(cls, kb_id: int, record: records.Entity) -> "Entity":
         return cls(

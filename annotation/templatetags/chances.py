@@ -1,0 +1,16 @@
+from django.template import Library
+
+register = Library()
+
+
+@register.filter
+def chance(probability: float) -> str:
+    """As a percentage that never rounds to a certainty."""
+    if 0.99 < probability < 1:
+        return ">99%"
+    return "<1%" if 0 < probability < 0.01 else f"{probability:.0%}"
+
+
+@register.filter
+def tenths(share: object) -> str:
+    return f"{share:.1%}" if isinstance(share, int | float) else "–"

@@ -1,0 +1,23 @@
+"""An owner's requests to train or to roll back, which a job then carries out."""
+
+from annotation.database import locked, writing
+from annotation.errors import InputError
+from annotation.jobs import enqueue
+from annotation.models import Job, Project
+from learning.models import Run
+
+
+def request_training(project: Project, roll_back_to: Run | None = None) -> Job:
+    if project.archived:
+        raise InputError("The project is archived, so its linker stays as it is.")
+    if project.kb_id is None:
+        raise InputError("The linker needs a knowledge base. Upload one first.")
+    if roll_back_to and not roll_back_to.has_weights:
+        raise InputError(f"Run {roll_back_to.number} cannot go live, because its weights are not kept.")
+    arguments = {"roll_back_to": roll_back_to.number} if roll_back_to else {}
+    with writing():
+        locked(Project.objects.filter(pk=project.pk)).values_list("pk").get()
+        for job in project.jobs.filter(kind=Job.Kind.TRAIN, state__in=Job.UNFINISHED):
+            if job.arguments == arguments:
+                return job
+        return enqueue(project, Job.Kind.TRAIN, **arguments)
