@@ -1,5 +1,6 @@
 """Looking things up in a project's KB."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -20,6 +21,7 @@ SEARCH_RESULTS = 9
 DESCRIPTION_CHARACTERS = 400
 TYPES_SHOWN = 3
 FACTS_SHOWN, FACTS_WEIGHED = 3, 30
+NAMESPACE = re.compile(r"^(?:/|https?://)(?:\S*[/#])?(?=\w)|^[a-z]+:(?=[^\W\d])")
 
 _open_index = lru_cache(maxsize=16)(NameIndex)
 
@@ -45,8 +47,8 @@ def cards(project: Project, keys: Iterable[str]) -> dict[str, Card]:
             "id": key,
             "name": name,
             "description": _shortened(description),
-            "types": types[:TYPES_SHOWN],
-            "facts": [{"relation": r, "target": names[t]} for r, t in facts[key] if t in names],
+            "types": list(dict.fromkeys(map(_readable, types[:TYPES_SHOWN]))),
+            "facts": [{"relation": _readable(r), "target": names[t]} for r, t in facts[key] if t in names],
             "url": url if url.lower().startswith(("https://", "http://")) else "",
             "retired": retired,
         }
@@ -82,6 +84,11 @@ def search(project: Project, text: str) -> list[Card]:
     keys = name_index(project).complete(text, SEARCH_RESULTS)
     found = cards(project, keys)
     return [found[key] for key in keys if key in found]
+
+
+def _readable(label: str) -> str:
+    """The words at the end of a type or relation that is given as a path, a URL or a prefixed name."""
+    return NAMESPACE.sub("", label).replace("_", " ")
 
 
 def _shortened(text: str) -> str:

@@ -1,5 +1,7 @@
 // Draws a task. Whatever came from a file or a person goes in as text.
 
+const LONG_DESCRIPTION = 120; // the style sheet may cut one longer than this
+
 export const byId = (id) => document.getElementById(id);
 const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
 
@@ -44,6 +46,7 @@ export function candidateList(entities, suggestion) {
     part(".types").textContent = entity.types.join(", ");
     const namesake = entities.some((other) => other !== entity && other.name === entity.name);
     part(".description").textContent = entity.description || (namesake ? entity.id : "");
+    if (entity.description.length > LONG_DESCRIPTION) part(".description").title = entity.description;
     part(".facts").append(...entity.facts.map((fact) => element("span", `${fact.relation}: ${fact.target}`)));
     const label = plainly(say("more", { name: entity.name }));
     if (entity.url) Object.assign(part("a"), { href: entity.url, ariaLabel: label, title: label });
