@@ -78,7 +78,7 @@ def remove_member(membership: Membership, by: User) -> None:
 
 def _end_ownership(membership: Membership, by: User) -> None:
     """Keeps an owner in the project, and takes away the invitations that would let this one back in."""
-    project = locked(Project.objects).get(pk=membership.project_id)  # two owners may remove each other
+    project = locked(Project.objects.all()).get(pk=membership.project_id)  # two owners may remove each other
     owners = project.memberships.filter(role=Role.OWNER)
     if not owners.filter(pk=membership.pk).exists():
         return

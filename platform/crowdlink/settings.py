@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -121,7 +122,10 @@ AUTH_PASSWORD_VALIDATORS = [
 
 SENDS_MAIL = bool(env("EMAIL_URL", default=""))
 if SENDS_MAIL:
-    vars().update(env.email("EMAIL_URL"))
+    try:
+        vars().update(env.email("EMAIL_URL"))
+    except (ImproperlyConfigured, ValueError):
+        raise SystemExit("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587.") from None
     EMAIL_TIMEOUT = 15
     DEFAULT_FROM_EMAIL = (
         env("EMAIL_FROM", default="")
@@ -131,6 +135,8 @@ if SENDS_MAIL:
 OIDC_ISSUER = env("OIDC_ISSUER", default="").rstrip("/")
 OIDC_NAME = OIDC_ISSUER and (env("OIDC_NAME", default="") or "single sign-on")
 if OIDC_ISSUER:  # otherwise allauth is not even imported
+    if not (env("OIDC_CLIENT_ID", default="") and env("OIDC_CLIENT_SECRET", default="")):
+        raise SystemExit("OIDC_ISSUER needs OIDC_CLIENT_ID and OIDC_CLIENT_SECRET beside it.")
     INSTALLED_APPS += [
         "allauth",
         "allauth.account",
