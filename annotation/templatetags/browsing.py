@@ -1,3 +1,5 @@
+"""Filters for the pages that browse and review."""
+
 from django.template import Library
 
 register = Library()
@@ -14,3 +16,9 @@ def chance(probability: float) -> str:
 @register.filter
 def tenths(share: object) -> str:
     return f"{share:.1%}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
+def adds_to(key: str, name: str) -> bool:
+    """Whether an entity's id says more than its name, and so is worth showing beside it."""
+    return bool(key) and key.replace("_", " ") != name
