@@ -99,6 +99,10 @@ class Evidence:
     def has_more_votes(self) -> bool:
         return len(self.votes) == MOST_VOTES
 
+    @property
+    def rejections(self) -> int:
+        return sum(vote.counts and vote.answer.outcome == Outcome.NOT_IN_KB for vote in self.votes)
+
     @cached_property
     def options(self) -> list[Option]:
         """The likeliest first. Whatever was voted for or suggested is among them, if there is room."""

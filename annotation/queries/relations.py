@@ -24,7 +24,7 @@ class Relative:
 def link_counts(project: Project, keys: list[str]) -> dict[str, int]:
     """How many settled mentions each entity has."""
     rows = project.mentions.filter(entity__in=keys, source__in=SETTLED)
-    return dict(rows.values_list("entity").annotate(Count("*")))
+    return dict(rows.values_list("entity").annotate(n=Count("*")))
 
 
 def related(project: Project, entity: Entity) -> list[Relative]:

@@ -56,7 +56,7 @@ class Profile:
 
 
 def head_count(project: Project) -> dict[str, int]:
-    by_status = dict(project.workers.values_list("status").annotate(Count("*")))
+    by_status = dict(project.workers.values_list("status").annotate(n=Count("*")))
     working = sum(by_status.get(status, 0) for status in Worker.WORKING)
     return {"working": working, "stopped": sum(by_status.values()) - working}
 
