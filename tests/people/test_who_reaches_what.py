@@ -7,6 +7,7 @@ import pytest
 from django.db import connection, transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
+from django.utils.encoding import force_str
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -79,6 +80,7 @@ def undone():
 
     def watch(execute, sql, parameters, many, context):
         result = execute(sql, parameters, many, context)
+        sql = force_str(sql)  # batches reach PostgreSQL as bytes
         # SQLite counts the rows of INSERT … RETURNING only once they are fetched.
         if WRITE.match(sql) and (context["cursor"].rowcount or sql.startswith("INSERT")):
             writes.append(sql)
