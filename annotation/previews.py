@@ -19,6 +19,7 @@ RECORDS_READ = 1000  # the job checks the rest
 ROWS_SHOWN = 4
 CHARACTERS_SHOWN = 240
 ITEMS_SHOWN = 5
+OTHER_SPREADSHEETS = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
 
 
 @dataclass
@@ -42,6 +43,8 @@ def preview(stream: BinaryIO, name: str, columns: sheets.Columns | None = None) 
     found = Preview()
     suffix = PurePath(Source(stream, name).file_name).suffix.lower()
     try:
+        if suffix in OTHER_SPREADSHEETS:
+            raise InputError(f"{name}: save this spreadsheet as .xlsx or as CSV.")
         if suffix in TABLE_SUFFIXES:
             _look_at_table(found, stream, name, columns)
         elif suffix in JSON_SUFFIXES and _starts_with_entity(stream, name):

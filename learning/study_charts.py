@@ -10,7 +10,8 @@ from annotation.queries.progress import Progress
 from learning.models import Forecast, Report, Run
 from learning.plotting import Chart, Point, share
 
-UNITS = {"Days": timedelta(days=1), "Hours": timedelta(hours=1), "Minutes": timedelta(minutes=1)}
+UNITS = {unit.title(): timedelta(**{unit: 1}) for unit in ("days", "hours", "minutes", "seconds")}
+EARLY = 0.05  # of the links so far; before these, answers per link are huge and would flatten the line
 BUDGET_IN_SIGHT = 3  # times the spend; a budget beyond it would flatten the line
 
 
@@ -22,7 +23,8 @@ def history(
         Chart(
             "Answers per link",
             "Answers",
-            [(r.answers, r.answers / r.settled) for r in reports if r.settled],
+            [(r.answers, r.answers / r.settled) for r in reports if r.settled > EARLY * now.settled],
+            "Lower is cheaper. It falls as open mentions settle.",
             from_zero=True,
         ),
         Chart(
@@ -62,7 +64,7 @@ def _over_time(
     times = [min(report.updated, last_answer) for report in reports]
     start = min(times, default=last_answer)
     span = last_answer + (left or timedelta()) - start
-    name, unit = next((pair for pair in UNITS.items() if span >= 3 * pair[1]), ("Minutes", UNITS["Minutes"]))
+    name, unit = next((pair for pair in UNITS.items() if span >= 3 * pair[1]), ("Seconds", UNITS["Seconds"]))
 
     def at(time: datetime) -> float:
         return (time - start) / unit

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import BinaryIO, Literal, cast
 
 from django.core.files import File
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from annotation import sheets
 from annotation.actions import uploads
@@ -30,7 +30,10 @@ def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
     if project.simulates_id:
         raise InputError("This is a simulation. Upload to its original, then simulate again.")
     rows = [_dropped(project, name, file) for name, file in dict(files).items()]
-    remove_files(waiting_files(project).filter(name__in=[row.name for row in rows]))
+    replaced = Q(name__in=[row.name for row in rows])
+    for row in rows:  # a mended file may come without its folder
+        replaced |= Q(name__endswith=f"/{row.name}") & ~Q(problem="")
+    remove_files(waiting_files(project).filter(replaced))
     with writing():
         project.dropped_files.filter(job__state=Job.State.DONE).delete()
         DroppedFile.objects.bulk_create(rows)

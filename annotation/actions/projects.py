@@ -106,6 +106,8 @@ def _cleaned(project: Project, name: str, value: object) -> object:
             value = None
         elif field.choices:
             value = word
+        elif name == "currency":
+            value = word.upper()
     try:
         cleaned = field.clean(value, project)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from typing import Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -24,7 +24,9 @@ class ProjectSettings(models.Model):
     """What `configure` and the settings page change. Their help texts are shown as they stand here."""
 
     title = models.CharField(max_length=200, help_text="What workers and members see.")
-    guidelines = models.TextField(blank=True, max_length=20_000, help_text="Instructions for workers.")
+    guidelines = models.TextField(
+        blank=True, max_length=20_000, help_text="What counts as the right entity in your study."
+    )
     consent = models.TextField(
         blank=True, max_length=20_000, help_text="If set, workers must agree to this text before they start."
     )
@@ -52,7 +54,7 @@ class ProjectSettings(models.Model):
     max_answers = models.IntegerField(
         default=7,
         validators=between(1, 50),
-        help_text="Then the mention goes to review. Equal to the minimum, it is a plain fixed overlap.",
+        help_text="Then the mention goes to review. Equal to the fewest, each mention gets just that many.",
     )
 
     budget_answers = models.PositiveIntegerField(
@@ -65,7 +67,12 @@ class ProjectSettings(models.Model):
         validators=[MinValueValidator(0)],
         help_text="What one answer costs, in your currency. Crowdlink moves no money.",
     )
-    currency = models.CharField(max_length=3, default="USD", help_text="Its three letters, such as EUR.")
+    currency = models.CharField(
+        max_length=3,
+        default="USD",
+        validators=[RegexValidator(r"\A[A-Za-z]{3}\Z", "Write its three letters, such as EUR.")],
+        help_text="Its three letters, such as EUR.",
+    )
     hourly_floor = models.DecimalField(
         null=True,
         blank=True,
@@ -107,16 +114,22 @@ class ProjectSettings(models.Model):
     pace_checks = models.BooleanField(
         default=True, help_text="Rate limits, join limits and too-fast checks. Off for simulated crowds."
     )
-    candidates_shown = models.IntegerField(default=7, validators=between(2, 9), help_text="For each task.")
+    candidates_shown = models.IntegerField(
+        default=7, validators=between(2, 9), help_text="On each task. Workers can search for others."
+    )
     lease_minutes = models.FloatField(
         default=10, validators=between(0.01, 24 * 60), help_text="How long an unanswered task stays reserved."
     )
 
     auto_train = models.BooleanField(default=True, help_text="Retrain the linker as answers arrive.")
     crowd_dimensions = models.IntegerField(
-        default=300, validators=between(2, 1000), help_text="The length of crowd features."
+        default=300,
+        validators=between(2, 1000),
+        help_text="How many numbers the linker keeps for what the crowd says of a mention or an entity.",
     )
-    seed = models.IntegerField(default=0, validators=between(0, 2**31 - 1), help_text="For training.")
+    seed = models.IntegerField(
+        default=0, validators=between(0, 2**31 - 1), help_text="For the random choices in training."
+    )
     encoder = models.CharField(
         max_length=500,
         blank=True,
@@ -127,7 +140,7 @@ class ProjectSettings(models.Model):
         "NER model",
         max_length=500,
         blank=True,
-        help_text="A Hugging Face model that finds mentions. Empty to look for the KB's names.",
+        help_text="A Hugging Face model that finds mentions. Empty to look for the entities' names.",
     )
     word_vectors = models.CharField(
         max_length=500,

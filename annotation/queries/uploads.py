@@ -1,6 +1,6 @@
 """The files on a project's upload page."""
 
-from django.db.models import Count, Max, QuerySet, Sum
+from django.db.models import Case, Count, F, Max, QuerySet, Sum, When
 
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
@@ -10,6 +10,11 @@ def waiting_files(project: Project) -> QuerySet[DroppedFile]:
     """Those that no job has loaded or is loading."""
     taken = project.jobs.filter(kind=Job.Kind.LOAD, state__in=[Job.State.DONE, *Job.UNFINISHED])
     return project.dropped_files.exclude(job__in=taken)
+
+
+def blamed_first(files: QuerySet[DroppedFile]) -> QuerySet[DroppedFile]:
+    """The file that made a job fail must be within reach, among however many."""
+    return files.order_by(Case(When(job__message__startswith=F("name"), then=0), default=1), "name")
 
 
 def dropped_documents(files: QuerySet[DroppedFile]) -> dict[str, int]:

@@ -85,16 +85,17 @@ class SettingsForm(forms.ModelForm):
     def __init__(self, project: Project, names: Iterable[str], data: QueryDict | None = None) -> None:
         super().__init__(data, instance=copy(project))  # validating writes to the instance
         for name in SHARES:
-            least, most = (100 * v.limit_value for v in Project._meta.get_field(name).validators)  # type: ignore[union-attr]
+            field: Any = Project._meta.get_field(name)
+            least, most = (round(100 * bound.limit_value, 6) for bound in field.validators)
             self.fields[name] = PercentField(
-                label=LABELS[name], help_text=self.fields[name].help_text, min_value=least, max_value=most
+                label=LABELS[name], help_text=field.help_text, min_value=least, max_value=most
             )
-            self.initial[name] = f"{100 * self.initial[name]:g}"
+            self.initial[name] = round(100 * self.initial[name], 6)
         self.fields = {name: self.fields[name] for name in names}
-        for name, field in self.fields.items():
-            field.show_hidden_initial = True
-            if isinstance(value := self.initial[name], Decimal):
-                self.initial[name] = f"{value.normalize():f}"
+        for name in self.fields:
+            self.fields[name].show_hidden_initial = True
+            if isinstance(value := self.initial[name], Decimal | float):
+                self.initial[name] = f"{Decimal(str(value)).normalize():f}"
 
     def apply(self) -> bool:
         """Whether the settings were sound, and are now in force."""

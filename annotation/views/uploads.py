@@ -14,11 +14,11 @@ from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
 from annotation.previews import RECORDS_READ, ROWS_SHOWN
 from annotation.queries.jobs import listed_jobs
-from annotation.queries.uploads import dropped_documents, waiting_files
+from annotation.queries.uploads import blamed_first, dropped_documents, waiting_files
 from annotation.views.access import OWNERS, project_action, project_page, project_view
 from annotation.views.jobs import job_list
 
-FILES_LISTED = 12
+FILES_LISTED = 8
 
 
 @project_view(OWNERS)
@@ -27,7 +27,7 @@ def upload(request: HttpRequest, project: Project) -> HttpResponse:
     kbs = list(waiting.filter(is_kb=True)[:FILES_LISTED])
     sound = waiting.filter(is_kb=False, problem="")
     unreadable = waiting.filter(is_kb=False).exclude(problem="")
-    files = list(sound[:FILES_LISTED])
+    files = list(blamed_first(sound)[:FILES_LISTED])
     return project_page(
         request,
         project,

@@ -42,7 +42,8 @@ def task(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(OWNERS)
 def plan(request: HttpRequest, project: Project) -> HttpResponse:
     """Its live part sends the form along, to show the cost of what has been typed but not saved."""
-    form = SettingsForm(project, PLAN_SETTINGS, request.POST or request.GET or None)
+    typed = request.GET if "target_accuracy" in request.GET else None
+    form = SettingsForm(project, PLAN_SETTINGS, request.POST or typed or None)
     if request.method == "POST" and form.apply():
         project.refresh_from_db()
         return _go_on(request, project)
