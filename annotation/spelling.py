@@ -1,5 +1,6 @@
 """Names as words, and what a KB's own text shows about how its names are written."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from annotation.records import Entity
 # Scripts written without spaces: each character, with its marks, counts as a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD = regex.compile(rf"(?V1)[[{UNSPACED}]&&\w]\p{{M}}*|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+")
+ASCII_WORD = re.compile("[a-z0-9]+")  # the same for folded ASCII, and several times quicker
 # Marks that writers add or leave out freely: accents, Hebrew and Arabic vowels, the Arabic stretch.
 OPTIONAL_MARKS = [*range(0x300, 0x370), *range(0x5B0, 0x5BE), 0x5C1, 0x5C2, 0x640, *range(0x64B, 0x660)]
 PLAIN = dict.fromkeys(OPTIONAL_MARKS) | str.maketrans("øłđı’‘‐–—", "oldi''---")
@@ -34,7 +36,7 @@ def fold(text: str) -> str:
 def words_of(text: str) -> list[str]:
     """The folded words of a name. One that has no letters or digits, such as `!!!`, is one word."""
     folded = fold(text)
-    return WORD.findall(folded) or folded.split()[:1]
+    return (ASCII_WORD if folded.isascii() else WORD).findall(folded) or folded.split()[:1]
 
 
 def _function_word_filter() -> tantivy.TextAnalyzer:

@@ -1,17 +1,14 @@
 """The `best` linker: the general scorer, then two learnt corrections. See docs/models.md."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from safetensors.torch import load_file, save_file
 
-from annotation.records import Distribution, Document, Progress, no_progress
-from learning.linking.case import Case, Models, examine
+from learning.linking.case import Case
 from learning.linking.device import choose_device
 from learning.linking.memory import Vote
 from learning.linking.ranker import FOLDS, UNSEEN, Inputs, Ranker
@@ -30,21 +27,7 @@ class Best:
     seen: set[str]  # the fingerprints of the documents that had labels
 
     @classmethod
-    def fit(
-        cls, models: Models, documents: Sequence[Document], previous: "Best | None", progress: Progress
-    ) -> tuple[Self, list[list[Distribution]]]:
-        """The linker, and its suggestions for these documents. `previous` is used up."""
-        if not any(document.mentions for document in documents):
-            return cls({}, "", [], set()), [[] for _ in documents]
-        progress("Finding candidates", 0)
-        case = examine(models, documents)
-        best, probabilities = cls.fit_case(case, models.settings, previous, progress)
-        return best, _suggestions(case, probabilities)
-
-    @classmethod
-    def fit_case(
-        cls, case: Case, settings: Settings, previous: "Best | None", progress: Progress = no_progress
-    ) -> tuple[Self, np.ndarray]:
+    def fit(cls, case: Case, settings: Settings, previous: "Best | None") -> tuple[Self, np.ndarray]:
         """The linker, and the (options,) probabilities that it gives the case."""
         corpus, device = case.corpus, choose_device(settings.device)
         labelled = np.flatnonzero(corpus.labelled)
@@ -57,7 +40,6 @@ class Best:
         warm = previous.rankers if previous and previous.recipe == best.recipe else {}
 
         def fitted(stage: str, inputs: Inputs) -> np.ndarray:
-            progress("Training the ranker", 0.7 + 0.2 * len(best.rankers))
             ranker = best.rankers[stage] = warm.get(stage) or Ranker.untrained(inputs, settings.seed)
             return ranker.fit(inputs, likelihood, labelled, settings.seed, device)
 
@@ -66,12 +48,6 @@ class Best:
         with_seeds = np.array([int(mark, 16) // FOLDS % 2 for mark in corpus.fingerprints])[corpus.document]
         fitted("together", stages.together(alone, with_seeds))
         return best, np.exp(best.rankers["together"].scores(stages.together(alone, 1), device))
-
-    def suggest(self, models: Models, documents: Sequence[Document]) -> list[list[Distribution]]:
-        if not any(document.mentions for document in documents):
-            return [[] for _ in documents]
-        case = examine(models, documents, self.votes)
-        return _suggestions(case, self.probabilities(case, models.settings))
 
     def probabilities(self, case: Case, settings: Settings) -> np.ndarray:
         """(options,)"""
@@ -102,8 +78,3 @@ class Best:
             stage: Ranker(load_file(folder / f"{stage}.safetensors")) for stage in STAGES if summary["recipe"]
         }
         return cls(rankers, summary["recipe"], list(map(tuple, summary["votes"])), set(summary["seen"]))
-
-
-def _suggestions(case: Case, probabilities: np.ndarray) -> list[list[Distribution]]:
-    found = iter(case.options.distributions(case.corpus.lexicon.kb, probabilities))
-    return [list(islice(found, len(document.mentions or ()))) for document in case.corpus.documents]

@@ -1,82 +1,90 @@
-"""All that `best` knows about some documents before it weighs anything."""
+"""The candidates that the rankers choose between, with all that is known of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
-from annotation.records import Document
+from annotation.records import Distribution, Document
 from learning.linking import features
 from learning.linking.coherence import Coherence
 from learning.linking.corpus import Corpus
+from learning.linking.cues import Cues, find_cues
 from learning.linking.decl import DeepCrowdFeatures
-from learning.linking.encoder import Encoder, unit
-from learning.linking.lexicon import Lexicon
 from learning.linking.memory import Vote, cast_votes, recall
 from learning.linking.options import Columns, Options
-from learning.linking.settings import Settings
-from learning.linking.widening import offered_priors, widen
+from learning.linking.survey import Sources, Survey
+from learning.linking.widening import strongest
 
-if TYPE_CHECKING:
-    from annotation.search import NameIndex
-
-
-@dataclass
-class Models:
-    lexicon: Lexicon
-    index: "NameIndex"
-    encoder: Encoder
-    dsrm: np.ndarray  # (KB rows, dimensions), from a network that has seen no labels
-    dcnn: DeepCrowdFeatures | None
-    settings: Settings
+# The shortlist: the general scorer's first few, those it gives a chance, and those that labels point to.
+FEWEST, MOST, LEAST_CHANCE = 2, 16, 1e-3
+MOST_RECALLED = 4  # for the name itself, and for names like it
+LEAST_SAY = 0.03  # of names like it
+UNSURVEYED = -7.0  # the general score of a candidate that only labels point to
 
 
 @dataclass
 class Case:
     corpus: Corpus
-    options: Options
+    survey: Survey
+    options: Options  # the shortlist; its "unlisted" includes the survey's other candidates
+    general: np.ndarray  # (options,) the general scorer's log-probabilities
     columns: Columns  # from the texts and the KB
     learnt: Columns  # from the labels of other documents
     coherence: Coherence
-    contexts: np.ndarray  # (mentions, dimensions)
-    profiles: np.ndarray  # (entities + 2, dimensions)
+    cues: Cues
     votes: list[Vote]
 
+    def suggestions(self, probabilities: np.ndarray) -> list[list[Distribution]]:
+        """By document and mention. The general scorer shares out what is left beside the shortlist."""
+        options, surveyed = self.options, self.survey.options
+        rest = _off_the_list(self.survey, options)
+        shares = surveyed.runs.normalise(rest) * surveyed.runs.spread(probabilities[options.unlisted])
+        both = options.matrix(probabilities * ~options.unlisted) + surveyed.matrix(shares)
+        everything = Options(both)
+        found = iter(everything.distributions(self.corpus.lexicon.kb, everything.read(both)))
+        return [list(islice(found, len(document.mentions or ()))) for document in self.corpus.documents]
 
-def examine(models: Models, documents: Sequence[Document], votes: list[Vote] | None = None) -> Case:
+
+def examine(
+    sources: Sources,
+    dcnn: DeepCrowdFeatures | None,
+    documents: Sequence[Document],
+    votes: list[Vote] | None = None,
+    earlier_survey: Path | None = None,
+) -> Case:
     """The documents have at least one mention. Without `votes`, their own labels cast them."""
-    lexicon, index, encoder = models.lexicon, models.index, models.encoder
-    corpus = Corpus(lexicon, documents)
-    offered = offered_priors(corpus)
-    queries = encoder.texts(corpus.queries)
-    votes = cast_votes(corpus, offered) if votes is None else votes
-    recalled = recall(votes, corpus, encoder, queries)
-    options = Options(widen(corpus, index, encoder, queries, offered, [recalled.same, recalled.similar]))
-    entities = [lexicon.kb.entities[row] for row in options.entities]
-    spaces = {
-        "encoder": encoder.entities(entities),
-        "traits": unit(lexicon.traits(entities)),
-        "dsrm": models.dsrm[options.entities].astype(np.float32),
-    }
-    spaces = {name: np.pad(vectors, ((0, 2), (0, 0))) for name, vectors in spaces.items()}
-    contexts = encoder.contexts(corpus.documents)
-    coherence = Coherence(corpus, options, spaces)
-    columns = (
-        features.prior_features(corpus, options, offered)
-        | features.name_features(corpus, options, encoder, queries)
-        | features.word_features(corpus, options, entities)
-        | features.context_features(options, contexts, spaces["encoder"])
-        | coherence.unmarked_features()
-    )
-    is_special = np.eye(len(entities) + 2, 2, -len(entities), np.float32)
+    corpus = Corpus(sources.lexicon, documents)
+    survey = Survey.of(sources, corpus, earlier_survey)
+    votes = cast_votes(corpus) if votes is None else votes
+    recalled = recall(votes, corpus, sources.encoder)
+    chances = survey.options.matrix(np.exp(survey.scores) * survey.options.listed)
+    likely = strongest(chances, FEWEST) + strongest(chances * (chances >= LEAST_CHANCE), MOST)
+    remembered = recalled.same, recalled.similar * (recalled.similar >= LEAST_SAY)
+    options = Options(likely + sum(strongest(votes, MOST_RECALLED) for votes in remembered))
+
+    rows = options.read(survey.options.numbers()).astype(np.int64) - 1
+    surveyed = rows >= 0
+    general = np.where(surveyed, survey.scores[rows], UNSURVEYED)
+    general[options.unlisted] = np.log(survey.options.runs.sum(_off_the_list(survey, options)))
+    columns = {name: values[rows].astype(np.float32) * surveyed for name, values in survey.columns.items()}
+    spaces = sources.spaces(options)
     return Case(
         corpus,
+        survey,
         options,
-        columns={name: (values * options.listed).astype(np.float32) for name, values in columns.items()},
-        learnt=recalled.features(corpus, options) | features.dcnn_features(corpus, options, models.dcnn),
-        coherence=coherence,
-        contexts=np.hstack([contexts.span, contexts.nearby, contexts.document]),
-        profiles=np.hstack([spaces["encoder"], spaces["traits"], is_special]),
-        votes=votes,
+        options.log_softmax(general),
+        columns | {"unsurveyed": ~surveyed},
+        recalled.features(corpus, options) | features.dcnn_features(corpus, options, dcnn),
+        Coherence(corpus, options, spaces),
+        find_cues(corpus, options, sources.encoder.contexts(corpus.documents), spaces["encoder"]),
+        votes,
     )
+
+
+def _off_the_list(survey: Survey, shortlist: Options) -> np.ndarray:
+    """(the survey's options,) The general probabilities of the unlisted and of the candidates left out."""
+    listed = survey.options.read(shortlist.matrix(1.0 * ~shortlist.unlisted))
+    return np.exp(survey.scores) * (1 - listed)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from annotation.candidates import abbreviations
-from annotation.records import NIL, Document, Mention, name_key
+from annotation.records import NIL, Candidate, Document, Mention, name_key
 from annotation.spelling import WORD
 from learning.linking.arrays import numbered, table
 from learning.linking.graph import document_groups
@@ -21,6 +21,7 @@ from learning.linking.lexicon import LONGEST_NAME, Lexicon, spelling
 from learning.linking.vector_cache import content_key
 
 CERTAIN = 25.0  # the log-evidence of a gold label, and the most that answers can reach
+LEAST_PRIOR = 1e-4
 MOST_FULL_NAMES = 4  # of one short form
 LONGEST_QUERY = 200  # characters
 
@@ -32,6 +33,11 @@ def fingerprint(document: Document) -> str:
 
 def columns_of(kb: KnowledgeBase) -> dict[str, int]:
     return kb.rows | {NIL: len(kb)}
+
+
+def priors(candidates: list[Candidate] | None) -> dict[str, float]:
+    total = max(1, sum(candidate.prior for candidate in candidates or ()))
+    return {candidate.id: max(candidate.prior / total, LEAST_PRIOR) for candidate in candidates or ()}
 
 
 def log_evidence(mention: Mention) -> dict[str, float]:
@@ -98,6 +104,11 @@ class Corpus:
         return table(*np.reshape(found, (-1, 3)).T, (len(values), self.width))
 
     @cached_property
+    def offered(self) -> sparse.csr_array:
+        """(mentions, width) The priors of the candidates that the mentions came with."""
+        return self.by_entity([priors(mention.candidates) for mention in self.mentions])
+
+    @cached_property
     def evidence(self) -> sparse.csr_array:
         """(mentions, width) The log-likelihood of each mention's label, relative to an unlisted entity."""
         return self.by_entity([log_evidence(mention) for mention in self.mentions])
@@ -108,10 +119,14 @@ class Corpus:
         return abs(self.evidence).sum(axis=1) > 1e-3
 
     @cached_property
+    def by_usage(self) -> sparse.csr_array:
+        """(usages, mentions) Sums the mentions of each usage."""
+        return table(self.usage, np.arange(len(self)), np.ones(len(self)), (len(self.first), len(self)))
+
+    @cached_property
     def usage_evidence(self) -> sparse.csr_array:
         """(usages, width) `evidence`, taking a name to mean one thing in a document."""
-        shape = len(self.first), len(self)
-        return table(self.usage, np.arange(len(self)), np.ones(len(self)), shape) @ self.evidence
+        return self.by_usage @ self.evidence
 
     @cached_property
     def _unmarked(self) -> list[list[int]]:

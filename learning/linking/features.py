@@ -1,13 +1,14 @@
 """What can be said of a candidate from its mention and the text around it. Every feature is of order 1."""
 
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 from rapidfuzz import fuzz, process
 from scipy import sparse
 
 from annotation.consensus.table import Runs
-from annotation.records import Entity
+from annotation.records import Candidate
 from annotation.spelling import words_of
 from learning.linking.arrays import cells, dots, sparse_dots
 from learning.linking.corpus import Corpus
@@ -16,12 +17,12 @@ from learning.linking.encoder import Contexts, Encoder
 from learning.linking.lexicon import bags, bare_name, spelling
 from learning.linking.options import Columns, Options
 
-NEARBY_CHARACTERS = 80
+NEARBY_CHARACTERS, ADJACENT_CHARACTERS = 80, 14
 DESCRIPTION_CHARACTERS = 500
 
 
-def prior_features(corpus: Corpus, options: Options, offered: sparse.csr_array) -> Columns:
-    prior = options.read(offered)
+def prior_features(corpus: Corpus, options: Options) -> Columns:
+    prior = options.read(corpus.offered)
     generated = np.array([mention.generated for mention in corpus.mentions])[options.mention]
     is_offered = prior > 0
     behind = options.behind_best(np.log(np.maximum(prior, 1e-4))) * is_offered
@@ -87,16 +88,20 @@ def name_features(corpus: Corpus, options: Options, encoder: Encoder, query_vect
     return {name: _on_candidates(options, values[pair]) for name, values in by_pair.items()}
 
 
-def word_features(corpus: Corpus, options: Options, entities: list[Entity]) -> Columns:
+def word_features(corpus: Corpus, options: Options) -> Columns:
     """Words that the candidate shares with the document, beyond those of the mention itself."""
     rarity, listed = corpus.lexicon.rarity, options.listed
     mention, place = options.mention[listed], options.place[listed]
+    entities = [corpus.lexicon.kb.entities[row] for row in options.entities]
     own = bags(map(words_of, corpus.texts))
     in_document = bags(words_of(document.text) for document in corpus.documents)
-    nearby = bags(
-        words_of(document.text[max(0, m.start - NEARBY_CHARACTERS) : m.end + NEARBY_CHARACTERS])
-        for document in corpus.documents
-        for m in document.mentions or ()
+    nearby, adjacent = (
+        bags(
+            words_of(document.text[max(0, m.start - reach) : m.end + reach])
+            for document in corpus.documents
+            for m in document.mentions or ()
+        )
+        for reach in (NEARBY_CHARACTERS, ADJACENT_CHARACTERS)
     )
 
     def shared(entity_words: sparse.csr_array) -> list[np.ndarray]:
@@ -116,6 +121,7 @@ def word_features(corpus: Corpus, options: Options, entities: list[Entity]) -> C
         "title_rest": np.log1p(rest.clip(0)),
         "title_in_document": title_document / (rest + 0.1),
         "title_nearby": title_nearby / (rest + 0.1),
+        "title_adjacent": (sparse_dots(adjacent, mention, title, place) - title_own).clip(0) / (rest + 0.1),
         "mention_in_text": text_own / (own @ rarity**2 + 1e-6)[mention],
         "text_in_document": np.log1p(2 * text_document),
         "text_share_in_document": 3 * text_document / (text.sum(axis=1)[place] - text_own + 0.5),
@@ -134,17 +140,19 @@ def context_features(options: Options, contexts: Contexts, entity_vectors: np.nd
 
 
 def dcnn_features(corpus: Corpus, options: Options, dcnn: DeepCrowdFeatures | None) -> Columns:
-    """The DCNN judges the candidates that were offered; their mean stands for the others."""
     if not dcnn:
         return {"dcnn": np.zeros(len(options))}
-    cosines = chain.from_iterable(dcnn.similarities(corpus.lexicon.kb, corpus.documents))
-    centred = [
-        dict(zip((c.id for c in mention.candidates), (found - found.mean()).tolist(), strict=True))
-        if mention.candidates
-        else {}
-        for mention, found in zip(corpus.mentions, cosines, strict=True)
+    kb = corpus.lexicon.kb
+    listed = (Candidate(kb.entities[row].id, 0) for row in options.column[options.listed])
+    counts = iter(options.runs.lengths - 2)
+    documents = [
+        replace(
+            d, mentions=[replace(m, candidates=list(islice(listed, next(counts)))) for m in d.mentions or ()]
+        )
+        for d in corpus.documents
     ]
-    return {"dcnn": 3 * options.read(corpus.by_entity(centred))}
+    cosines = np.concatenate([*chain.from_iterable(dcnn.similarities(kb, documents))])
+    return {"dcnn": 3 * _on_candidates(options, cosines)}
 
 
 def mention_features(corpus: Corpus, options: Options) -> Columns:

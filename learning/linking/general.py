@@ -4,11 +4,12 @@
 """
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from learning.linking.case import Case
+from learning.linking.coherence import Coherence
 from learning.linking.options import Columns, Options
 
 WEIGHTS_FILE = Path(__file__).with_name("general_weights.json")
@@ -18,6 +19,13 @@ TELLING = ("alias", "word_overlap", "name_cosine_sharp", "nearby_cosine", "links
 NO_CANDIDATE = -50.0
 
 Weights = dict[str, float]
+
+
+@dataclass
+class Observations:
+    options: Options
+    columns: Columns
+    coherence: Coherence
 
 
 def general_weights(with_encoder: bool) -> Weights:
@@ -46,19 +54,19 @@ def doubts(options: Options, columns: Columns, ranked: np.ndarray) -> Columns:
     }
 
 
-def rank(case: Case, weights: Weights) -> tuple[np.ndarray, Columns]:
+def rank(seen: Observations, weights: Weights) -> tuple[np.ndarray, Columns]:
     """`among_candidates` after the last round, and the coherence features that went into it."""
-    local = weigh(case.columns, weights)
-    ranked = among_candidates(case.options, local)
+    local = weigh(seen.columns, weights)
+    ranked = among_candidates(seen.options, local)
     for _ in range(ROUNDS):
-        coherence = case.coherence.features(np.exp(ranked))
-        ranked = among_candidates(case.options, local + weigh(coherence, weights))
+        coherence = seen.coherence.features(np.exp(ranked))
+        ranked = among_candidates(seen.options, local + weigh(coherence, weights))
     return ranked, coherence
 
 
-def score(case: Case, weights: Weights) -> tuple[np.ndarray, Columns]:
+def score(seen: Observations, weights: Weights) -> tuple[np.ndarray, Columns]:
     """(options,) Log-probabilities, and the coherence features."""
-    options = case.options
-    ranked, coherence = rank(case, weights)
-    doubt = weigh(doubts(options, case.columns | coherence, ranked), weights)
+    options = seen.options
+    ranked, coherence = rank(seen, weights)
+    doubt = weigh(doubts(options, seen.columns | coherence, ranked), weights)
     return options.log_softmax(np.where(options.listed, ranked, doubt)), coherence

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from annotation.records import Entity
 from annotation.spelling import WORD, fold, words_of
 from learning.linking.arrays import numbered, table
+from learning.linking.dsrm_inputs import one_hot
 from learning.linking.knowledge import KnowledgeBase
 
 QUALIFIER = re.compile(r" \([^()]*\)$|, .*")  # as in "Vela (ship)" and "Vela, Orbo County"
@@ -32,10 +32,7 @@ def bare_name(entity: Entity) -> str:
 
 def bags(texts: Iterable[list[str]]) -> sparse.csr_array:
     """(texts, WORD_BUCKETS): 1 for each word that a text has."""
-    hasher = HashingVectorizer(
-        analyzer=set, n_features=WORD_BUCKETS, norm=None, alternate_sign=False, binary=True, dtype=np.float32
-    )
-    return sparse.csr_array(hasher.transform([[], *texts]))[1:]  # it refuses an empty list
+    return one_hot(map(set, texts), "word", WORD_BUCKETS).sign()
 
 
 def _trait_words(entity: Entity) -> list[str]:
@@ -45,21 +42,41 @@ def _trait_words(entity: Entity) -> list[str]:
 class Lexicon:
     def __init__(self, kb: KnowledgeBase) -> None:
         self.kb = kb
+
+    @cached_property
+    def _spelt(self) -> tuple[list[str], sparse.csr_array]:
         spelt = [
             (row, text, count)
-            for row, entity in enumerate(kb.entities)
+            for row, entity in enumerate(self.kb.entities)
             for text, count in (
                 dict.fromkeys((entity.name, bare_name(entity)), 1.0)
                 | {alias.text: max(alias.count, 1e-3) for alias in entity.aliases}
             ).items()
         ]
-        self.names, columns = numbered(spelling(text) for _, text, _ in spelt)
-        self.places = {name: place for place, name in enumerate(self.names)}
-        # (entities, names) How often the entity goes by the name.
-        self.counts = table([s[0] for s in spelt], columns, [s[2] for s in spelt], (len(kb), len(self.names)))
-        self.popularity = self.counts.sum(axis=1)
-        # (names, entities) p(entity | name)
-        self.senses = sparse.csr_array((self.counts / self.counts.sum(axis=0)).T)
+        names, columns = numbered(spelling(text) for _, text, _ in spelt)
+        return names, table([s[0] for s in spelt], columns, [s[2] for s in spelt], (len(self.kb), len(names)))
+
+    @property
+    def names(self) -> list[str]:
+        return self._spelt[0]
+
+    @property
+    def counts(self) -> sparse.csr_array:
+        """(entities, names) How often the entity goes by the name."""
+        return self._spelt[1]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        return self.counts.sum(axis=1)
+
+    @cached_property
+    def senses(self) -> sparse.csr_array:
+        """(names, entities) p(entity | name)"""
+        return sparse.csr_array((self.counts / self.counts.sum(axis=0)).T)
 
     def spot(self, text: str) -> Iterator[tuple[int, int, int]]:
         """The start, end and place of each name in the text, the longest where several begin together."""

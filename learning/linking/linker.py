@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from learning.linking.dsrm import Dsrm
     from learning.linking.relatedness import Measure
 
-RUN_FILE, BEST = "run.json", "best"
+RUN_FILE, SURVEY_FILE, BEST = "run.json", "survey.safetensors", "best"
 
 Suggestions = list[list[Distribution]]  # by document, then by mention
 
@@ -49,10 +49,11 @@ def train(
     """Write a run into `folder`, starting from the run in `previous`, and judge it against that one."""
     from learning.linking import holdout, parts
     from learning.linking.best import Best
-    from learning.linking.case import Models
+    from learning.linking.case import examine
     from learning.linking.device import choose_device
     from learning.linking.encoder import Encoder
     from learning.linking.lexicon import Lexicon
+    from learning.linking.survey import Sources
 
     folder.mkdir(parents=True, exist_ok=True)
     encoder = Encoder(settings, part_of(progress, 0.5, 0.8))
@@ -60,9 +61,16 @@ def train(
     dimensions = encoder.dimensions  # if its download fails, fail before the long steps
     dsrm = parts.fit_dsrm(kb, settings, folder, previous, part_of(progress, 0, 0.2))
     deep = parts.fit_dcnn(kb, documents, settings, folder, previous, part_of(progress, 0.2, 0.5))
-    models = Models(Lexicon(kb), index, encoder, dsrm, deep, settings)
-    warm = Best.load(previous / BEST) if previous else None
-    best, suggestions = Best.fit(models, documents, warm, part_of(progress, 0.5, 0.95))
+    best = Best({}, "", [], set())
+    suggestions: Suggestions = [[] for _ in documents]
+    if any(document.mentions for document in documents):
+        progress("Finding candidates", 0.5)
+        sources = Sources(Lexicon(kb), index, encoder, dsrm)
+        case = examine(sources, deep, documents, None, previous / SURVEY_FILE if previous else None)
+        case.survey.save(folder / SURVEY_FILE)
+        progress("Training the ranker", 0.8)
+        best, probabilities = Best.fit(case, settings, Best.load(previous / BEST) if previous else None)
+        suggestions = case.suggestions(probabilities)
     best.save(folder / BEST)
     progress("Checking on held-out documents", 0.95)
     verdict = holdout.judge(documents, holdout.keep(documents, suggestions, folder), previous)
@@ -95,7 +103,7 @@ def _require(method: str, methods: Sequence[str]) -> None:
 
 
 class Linker:
-    """Serves the run in `folder`. `corpus` gives the project's documents, for a method that is not yet fitted."""
+    """Serves the run in `folder`. `corpus` gives the project's documents to a method not yet fitted."""
 
     def __init__(
         self,
@@ -137,13 +145,19 @@ class Linker:
     def _best(self, documents: Sequence[Document], progress: Progress) -> Suggestions:
         from learning.linking import parts
         from learning.linking.best import Best
-        from learning.linking.case import Models
+        from learning.linking.case import examine
         from learning.linking.encoder import Encoder
         from learning.linking.lexicon import Lexicon
+        from learning.linking.survey import Sources
 
+        if not any(document.mentions for document in documents):
+            return [[] for _ in documents]
         dsrm, encoder = parts.load_dsrm(self.kb, self.settings, self.folder), Encoder(self.settings, progress)
-        models = Models(Lexicon(self.kb), self.index, encoder, dsrm, self._dcnn, self.settings)
-        return Best.load(self.folder / BEST).suggest(models, documents)
+        best = Best.load(self.folder / BEST)
+        case = examine(
+            Sources(Lexicon(self.kb), self.index, encoder, dsrm), self._dcnn, documents, best.votes
+        )
+        return case.suggestions(best.probabilities(case, self.settings))
 
     @cached_property
     def _dsrm(self) -> "Dsrm":

@@ -21,10 +21,10 @@ LEAST_SIMILARITY = 0.6
 SIMILARITY_SCALE = 0.1  # a name's say falls by a factor of e for each such step of cosine
 
 
-def cast_votes(corpus: Corpus, offered: sparse.csr_array) -> list[Vote]:
+def cast_votes(corpus: Corpus) -> list[Vote]:
     """How far the labels move each usage from a vague prior. The linker's own view has no part in it."""
     said = np.flatnonzero(np.bincount(corpus.usage, corpus.labelled))
-    first, evidence = corpus.first[said], corpus.usage_evidence[said]
+    first, evidence, offered = corpus.first[said], corpus.usage_evidence[said], corpus.offered
     options = Options(offered[first] + abs(evidence))
     appeal = np.sqrt(options.read(offered, first)) + np.where(options.nil, NIL_APPEAL, STRANGER_APPEAL)
     before = options.runs.normalise(appeal)
@@ -64,8 +64,7 @@ class Recalled:
         }
 
 
-def recall(votes: list[Vote], corpus: Corpus, encoder: Encoder, query_vectors: np.ndarray) -> Recalled:
-    """`query_vectors` is (queries, dimensions)."""
+def recall(votes: list[Vote], corpus: Corpus, encoder: Encoder) -> Recalled:
     names, name = numbered(vote[1] for vote in votes)
     places = {text: place for place, text in enumerate(names)}
     positions = {mark: position for position, mark in enumerate(corpus.fingerprints)}
@@ -91,7 +90,7 @@ def recall(votes: list[Vote], corpus: Corpus, encoder: Encoder, query_vectors: n
     query = corpus.query[corpus.first]
     own_name = np.array([places.get(text, unknown) for text in corpus.queries])[query]
     similar = sparse.csr_array((len(query), corpus.width), dtype=np.float32)
-    neighbours, cosines = nearest(query_vectors, encoder.texts(names), SIMILAR_NAMES)
+    neighbours, cosines = nearest(encoder.texts(corpus.queries), encoder.texts(names), SIMILAR_NAMES)
     for other, cosine in zip(neighbours[query].T, cosines[query].T, strict=True):
         found = from_others(np.where((cosine >= LEAST_SIMILARITY) & (other != own_name), other, unknown))
         say = np.exp((cosine - 1) / SIMILARITY_SCALE) / (found.sum(axis=1) + 0.5)

@@ -11,7 +11,7 @@ from learning.linking.arrays import cells, table
 from learning.linking.corpus import CERTAIN
 from learning.linking.knowledge import KnowledgeBase
 
-MOST_LISTED = 30
+ALWAYS_LISTED, MOST_LISTED, LEAST_LISTED = 10, 30, 1e-4  # two counts and a probability
 LEAST_PROBABILITY = 1e-12
 
 Columns = dict[str, np.ndarray]  # features by name, each (options,)
@@ -51,6 +51,11 @@ class Options:
             self.mention[kept], self.column[kept], values[kept], (len(self.runs.lengths), self.width)
         )
 
+    def numbers(self) -> sparse.csr_array:
+        """(mentions, width) Each option's row, counted from 1."""
+        rows = np.arange(1, len(self) + 1), self.column, np.append(self.runs.starts, len(self))
+        return sparse.csr_array(rows, (len(self.runs.lengths), self.width))
+
     def of_entities(self, values: np.ndarray | Sequence[float]) -> np.ndarray:
         """(options,) from (entities,), with 0 for NIL and the unlisted."""
         return np.append(values, [0, 0])[self.place]
@@ -76,7 +81,8 @@ class Options:
     def distributions(self, kb: KnowledgeBase, probabilities: np.ndarray) -> list[Distribution]:
         order = np.lexsort((-probabilities, self.unlisted, self.mention))
         rank = np.arange(len(self)) - self.runs.spread(self.runs.starts)
-        order = order[((rank < MOST_LISTED) | self.nil[order]) & ~self.unlisted[order]]
+        kept = rank < np.where(probabilities[order] < LEAST_LISTED, ALWAYS_LISTED, MOST_LISTED)
+        order = order[(kept | self.nil[order]) & ~self.unlisted[order]]
         ids = [*(kb.entities[row].id for row in self.entities), NIL]
         results: list[Distribution] = [{} for _ in self.runs.lengths]
         rows = (self.mention[order].tolist(), self.place[order].tolist(), probabilities[order].tolist())

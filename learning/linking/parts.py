@@ -1,4 +1,4 @@
-"""The networks in a run's folder: each is taken over from the run before, refitted, or fitted on first use."""
+"""The networks in a run's folder: each is kept from the run before, refitted, or fitted on first use."""
 
 import os
 import shutil

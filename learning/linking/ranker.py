@@ -7,8 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from annotation.consensus.table import Runs
+from learning.linking.cues import BUCKETS, NOTHING, Cues
 from learning.linking.device import mixed_precision
 from learning.linking.options import Options, fit_weights
 
@@ -20,8 +22,19 @@ SCORED_MENTIONS = 2048  # at a time
 EPOCHS, WARM_EPOCHS = 10, 6
 FEWEST_STEPS = 60
 LEARNING_RATE = 0.01
+EPSILON = 1e-8
+DROPOUT = 0.0
 # Precisions of the normal priors on the weights. They are what makes a few labels move little.
-PRECISIONS = {"linear": 10.0, "hidden": 4.0, "offset": 1.0, "output": 4.0, "context": 1.0, "profile": 1.0}
+PRECISIONS = {
+    "linear": 10.0,
+    "hidden": 4.0,
+    "offset": 1.0,
+    "output": 4.0,
+    "context": 1.0,
+    "profile": 1.0,
+    "surroundings": 3.0,
+    "traits": 3.0,
+}
 TRUST_PRECISION = 1.0
 UNSEEN = -1  # the fold of a document that no model was fitted on
 MASKED = -1e4
@@ -32,32 +45,41 @@ class Inputs:
     options: Options
     base: np.ndarray  # (options,) the scores to correct
     features: np.ndarray  # (options, features)
-    contexts: np.ndarray  # (mentions, dimensions)
-    profiles: np.ndarray  # (entities + 2, dimensions)
+    cues: Cues | None
     folds: np.ndarray  # (mentions,)
 
 
 class Batch(NamedTuple):
     rows: np.ndarray  # (options,) of the inputs
     features: Tensor  # (options, features)
-    contexts: Tensor  # (mentions, dimensions)
-    entities: Tensor  # (distinct,) rows of the profiles
-    entity: Tensor  # (options,) places among those
-    mention: Tensor  # (options,) places among the contexts
+    mention: Tensor  # (options,) places among the batch's mentions
     grid: Tensor  # (mentions, most options) each mention's options, padded with 0
     folds: Tensor  # (mentions,)
+    cues: tuple[Tensor, ...]  # as in `Cues`, then each option's place among the profiles
 
 
 def _batch(inputs: Inputs, mentions: np.ndarray, device: torch.device) -> Batch:
-    options = inputs.options
+    def tensors(*arrays: np.ndarray) -> tuple[Tensor, ...]:
+        return tuple(torch.from_numpy(array).to(device) for array in arrays)
+
+    options, cues = inputs.options, inputs.cues
     runs = Runs(options.runs.lengths[mentions])
     rows = runs.count_from(options.runs.starts[mentions])
-    entities, entity = np.unique(options.place[rows], return_inverse=True)
     grid = np.zeros((len(mentions), runs.lengths.max()), np.int64)
     grid[np.arange(grid.shape[1]) < runs.lengths[:, None]] = np.arange(len(rows))
-    mention = runs.spread(np.arange(len(mentions)))
-    arrays = inputs.features[rows], inputs.contexts[mentions], entities, entity, mention, grid
-    return Batch(rows, *(torch.from_numpy(array).to(device) for array in (*arrays, inputs.folds[mentions])))
+    features, mention, cells, folds = tensors(
+        inputs.features[rows], runs.spread(np.arange(len(mentions))), grid, inputs.folds[mentions]
+    )
+    if not cues:
+        return Batch(rows, features, mention, cells, folds, ())
+    entities, entity = np.unique(options.place[rows], return_inverse=True)
+    described = (
+        cues.contexts[mentions],
+        cues.profiles[entities],
+        cues.surroundings[mentions],
+        cues.traits[rows],
+    )
+    return Batch(rows, features, mention, cells, folds, tensors(*described, entity))
 
 
 class Ranker(nn.Module):
@@ -66,7 +88,9 @@ class Ranker(nn.Module):
     def __init__(self, weights: dict[str, Tensor]) -> None:
         super().__init__()
         self.trust = weights["trust"].item()  # the share of the correction that held up on held-out folds
-        self.weights = nn.ParameterDict({name: weights[name].clone() for name in PRECISIONS})
+        self.weights = nn.ParameterDict(
+            {name: weights[name].clone() for name in PRECISIONS if name in weights}
+        )
 
     @classmethod
     def untrained(cls, inputs: Inputs, seed: int) -> Self:
@@ -76,33 +100,43 @@ class Ranker(nn.Module):
         def random(rows: int, columns: int, scale: float) -> Tensor:
             return scale * torch.randn(rows, columns, generator=generator).repeat(1, FOLDS)
 
-        return cls(
-            {
-                "linear": torch.zeros(features, FOLDS),
-                "hidden": random(features, HIDDEN, features**-0.5),
-                "offset": torch.zeros(FOLDS * HIDDEN),
-                "output": torch.zeros(FOLDS * HIDDEN),
-                "context": random(inputs.contexts.shape[1], RANK, 0.05),
-                "profile": random(inputs.profiles.shape[1], RANK, 0.05),
-                "trust": torch.tensor(0.0),
-            }
-        )
+        weights = {
+            "linear": torch.zeros(features, FOLDS),
+            "hidden": random(features, HIDDEN, features**-0.5),
+            "offset": torch.zeros(FOLDS * HIDDEN),
+            "output": torch.zeros(FOLDS * HIDDEN),
+            "trust": torch.tensor(0.0),
+        }
+        if cues := inputs.cues:
+            weights["context"] = random(cues.contexts.shape[1], RANK, 0.05)
+            weights["profile"] = random(cues.profiles.shape[1], RANK, 0.05)
+            weights["surroundings"] = random(BUCKETS, RANK, 0.02)
+            weights["traits"] = random(BUCKETS, RANK, 0.02)
+        return cls(weights)
 
     def tensors(self) -> dict[str, Tensor]:
         weights = {name: weight.detach().cpu() for name, weight in self.weights.items()}
         return weights | {"trust": torch.tensor(self.trust)}
 
-    def forward(self, batch: Batch, profiles: Tensor) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         """(options, FOLDS)"""
         w = self.weights
-        with mixed_precision(profiles.device):
+        with mixed_precision(batch.features.device):
             hidden = torch.addmm(w["offset"], batch.features, w["hidden"]).relu()
-            contexts, entities = batch.contexts @ w["context"], profiles[batch.entities] @ w["profile"]
-            match = contexts.index_select(0, batch.mention) * entities.index_select(0, batch.entity)
             by_fold = torch.block_diag(*w["output"].view(FOLDS, 1, HIDDEN)).T
-            return (
-                (hidden @ by_fold).float() + match.view(-1, FOLDS, RANK).sum(2) + batch.features @ w["linear"]
-            )
+            scores = (hidden @ by_fold).float() + batch.features @ w["linear"]
+            return scores + self._match(batch) if batch.cues else scores
+
+    def _match(self, batch: Batch) -> Tensor:
+        def bag(buckets: Tensor, name: str) -> Tensor:
+            return functional.embedding_bag(buckets, w[name], mode="sum", padding_idx=NOTHING)
+
+        w = self.weights
+        contexts, profiles, surroundings, traits, entity = batch.cues
+        mentions = contexts @ w["context"] + bag(surroundings, "surroundings")
+        mentions = functional.dropout(mentions, DROPOUT, torch.is_grad_enabled())
+        candidates = (profiles @ w["profile"]).index_select(0, entity) + bag(traits, "traits")
+        return (mentions.index_select(0, batch.mention) * candidates).view(-1, FOLDS, RANK).sum(2)
 
     def fit(
         self, inputs: Inputs, likelihood: np.ndarray, labelled: np.ndarray, seed: int, device: torch.device
@@ -112,18 +146,17 @@ class Ranker(nn.Module):
         parts = np.array_split(generator.permutation(labelled), math.ceil(len(labelled) / BATCH_MENTIONS))
         batches = [_batch(inputs, part, device) for part in parts]
         targets = [_targets(inputs, likelihood, batch) for batch in batches]
-        profiles = torch.from_numpy(inputs.profiles).to(device)
         steps = max(FEWEST_STEPS, (WARM_EPOCHS if self.trust else EPOCHS) * len(batches))
         groups = [
             {"params": [weight], "weight_decay": PRECISIONS[name] / len(labelled)}
             for name, weight in self.to(device).weights.items()
         ]
-        optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
+        optimiser = torch.optim.Adam(groups, LEARNING_RATE, eps=EPSILON, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
         for step in range(steps):
             optimiser.zero_grad()
             batch = batches[step % len(batches)]
-            _loss(self(batch, profiles), batch, *targets[step % len(batches)]).backward()
+            _loss(self(batch), batch, *targets[step % len(batches)]).backward()
             optimiser.step()
             schedule.step()
         correction = self._correction(inputs, device)
@@ -140,11 +173,10 @@ class Ranker(nn.Module):
     @torch.no_grad()
     def _correction(self, inputs: Inputs, device: torch.device) -> np.ndarray:
         """(options,) By the model that left the document out; by the mean of all for an unseen one."""
-        profiles = torch.from_numpy(inputs.profiles).to(device)
         mentions, parts = np.arange(len(inputs.folds)), []
         for start in range(0, len(mentions), SCORED_MENTIONS):
             batch = _batch(inputs, mentions[start : start + SCORED_MENTIONS], device)
-            by_fold, folds = self.to(device)(batch, profiles), batch.folds[batch.mention, None]
+            by_fold, folds = self.to(device)(batch), batch.folds[batch.mention, None]
             parts.append(
                 torch.where(folds == UNSEEN, by_fold.mean(1, True), by_fold.gather(1, folds.clamp(0)))
             )

@@ -25,28 +25,27 @@ class Stages:
     def __init__(self, case: Case, settings: Settings, folds: np.ndarray) -> None:
         self.case, self.folds = case, folds[case.corpus.document]
         self.weights = general.general_weights(bool(settings.encoder))
-        self.general, self.coherence = general.score(case, self.weights)
         self.shared = mention_features(case.corpus, case.options)
-        names = [*case.columns, *case.learnt, *self.coherence, *self.shared]
-        self.recipe = json.dumps([settings.encoder, case.contexts.shape[1], settings.seed, names])
+        names = [*case.columns, *case.learnt, *self.shared]
+        self.recipe = json.dumps([settings.encoder, case.cues.contexts.shape[1], settings.seed, names])
 
     def alone(self) -> Inputs:
         case = self.case
-        base = case.options.log_softmax(self.general + general.weigh(case.learnt, MEMORY_WEIGHTS))
-        features = self._matrix(base, case.columns | case.learnt | self.coherence, self.shared)
-        return Inputs(case.options, base, features, case.contexts, case.profiles, self.folds)
+        base = case.options.log_softmax(case.general + general.weigh(case.learnt, MEMORY_WEIGHTS))
+        features = self._matrix(base, case.columns | case.learnt, self.shared)
+        return Inputs(case.options, base, features, case.cues, self.folds)
 
     def together(self, alone: np.ndarray, with_seeds: np.ndarray | int) -> Inputs:
         """`with_seeds` is (mentions,): 1 where the mention's labels inform the other names."""
         case, corpus, options = self.case, self.case.corpus, self.case.options
         with_seeds = with_seeds * (np.bincount(corpus.usage, corpus.labelled) > 0)[corpus.usage]
         belief = np.exp(alone)
-        coherence = case.coherence.features(belief)
+        repeated = self._repeated(belief)
         if with_seeds.any():
             evidence = options.likelihood(corpus.usage_evidence[corpus.usage])
             belief = options.runs.normalise(np.where(with_seeds[options.mention], evidence, 1) * belief)
-            coherence = case.coherence.features(belief)
-        change = {name: values - self.coherence[name] for name, values in coherence.items()}
+        coherence = case.coherence.features(belief)
+        change = {name: values - case.columns[name] for name, values in coherence.items()}
         shift = general.weigh(change, self.weights) * options.listed
         # The shift moves belief between the candidates; whether any of them is right is the ranker's to learn.
         mean = options.runs.spread(
@@ -58,10 +57,17 @@ class Stages:
             - np.bincount(corpus.voice, with_seeds)[corpus.voice]
         )
         seeded = options.runs.spread(others / np.bincount(corpus.scope)[corpus.scope])
-        columns = coherence | {"shift": shift / 2, "alone": alone / 4}
+        columns = coherence | {"shift": shift / 2, "alone": alone / 4} | repeated
         features = self._matrix(base, columns, self.shared | {"seeded": seeded})
-        nothing = np.zeros((max(len(corpus), len(case.profiles)), 1), np.float32)
-        return Inputs(options, base, features, nothing, nothing, self.folds)
+        return Inputs(options, base, features, None, self.folds)
+
+    def _repeated(self, belief: np.ndarray) -> Columns:
+        """What the name's other mentions in the document seem to mean. Their labels have no part in it."""
+        corpus, options = self.case.corpus, self.case.options
+        total = options.read(corpus.by_usage @ options.matrix(belief), corpus.usage)
+        others = options.runs.spread(np.bincount(corpus.usage)[corpus.usage] - 1)
+        mean = (total - belief).clip(0) / np.maximum(others, 1)
+        return {"repeated": mean, "repeated_odds": np.log((mean + 0.01) / (belief + 0.01)) * (others > 0) / 2}
 
     def _matrix(self, base: np.ndarray, columns: Columns, shared: Columns) -> np.ndarray:
         """(options, features) Each column, and how it compares with the mention's likely candidates."""

@@ -1,46 +1,29 @@
-"""The candidates that `best` ranks: those offered, and others that the name or the labels point to."""
+"""The candidates that `best` ranks: those offered, and others that the name points to."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from annotation.records import Candidate
 from learning.linking.arrays import nearest, table
-from learning.linking.corpus import Corpus
+from learning.linking.corpus import Corpus, priors
 from learning.linking.encoder import Encoder
 
 if TYPE_CHECKING:
     from annotation.search import NameIndex
 
-LEAST_PRIOR = 1e-4
 FROM_EACH_SOURCE = 8
 NEIGHBOURING_NAMES = 12
 LEAST_COSINE = 0.5
 MOST_ENCODED_NAMES = 300_000  # a larger KB is searched by spelling alone
 
 
-def _priors(candidates: list[Candidate] | None) -> dict[str, float]:
-    total = max(1, sum(candidate.prior for candidate in candidates or ()))
-    return {candidate.id: max(candidate.prior / total, LEAST_PRIOR) for candidate in candidates or ()}
-
-
-def offered_priors(corpus: Corpus) -> sparse.csr_array:
-    """(mentions, width)"""
-    return corpus.by_entity([_priors(mention.candidates) for mention in corpus.mentions])
-
-
 def widen(
-    corpus: Corpus,
-    index: "NameIndex",
-    encoder: Encoder,
-    query_vectors: np.ndarray,
-    offered: sparse.csr_array,
-    learnt: list[sparse.csr_array],
+    corpus: Corpus, index: "NameIndex", encoder: Encoder, query_vectors: np.ndarray
 ) -> sparse.csr_array:
     """(mentions, width) Not 0 for each candidate."""
-    lexicon = corpus.lexicon
-    senses = _strongest(lexicon.senses)
+    lexicon, offered = corpus.lexicon, corpus.offered
+    senses = strongest(lexicon.senses)
     senses.resize(len(lexicon.names), corpus.width)
     place = np.array([lexicon.places.get(query, -1) for query in corpus.queries])[corpus.query]
     known = np.flatnonzero(place >= 0)
@@ -52,16 +35,15 @@ def widen(
         corpus.full_names @ senses,
         _search(corpus, index, doubtful & ~generated, FROM_EACH_SOURCE // 2),
         _neighbouring_names(corpus, encoder, query_vectors, doubtful) @ senses,
-        *learnt,
     ]
-    own = sum(map(_strongest, found), offered)
-    return own + _strongest(corpus.full_mentions @ (offered + found[0] + learnt[0]), FROM_EACH_SOURCE // 2)
+    own = sum(map(strongest, found), offered)
+    return own + strongest(corpus.full_mentions @ (offered + found[0]), FROM_EACH_SOURCE // 2)
 
 
 def _search(corpus: Corpus, index: "NameIndex", wanted: np.ndarray, limit: int) -> sparse.csr_array:
     queries = set(corpus.query[wanted].tolist())
     found = [
-        _priors(index.search(text, limit)) if n in queries else {} for n, text in enumerate(corpus.queries)
+        priors(index.search(text, limit)) if n in queries else {} for n, text in enumerate(corpus.queries)
     ]
     return sparse.diags_array(wanted.astype(np.float32)) @ corpus.by_entity(found)[corpus.query]
 
@@ -82,7 +64,7 @@ def _neighbouring_names(
     return sparse.diags_array(wanted.astype(np.float32)) @ close[corpus.query]
 
 
-def _strongest(matrix: sparse.csr_array, count: int = FROM_EACH_SOURCE) -> sparse.csr_array:
+def strongest(matrix: sparse.csr_array, count: int = FROM_EACH_SOURCE) -> sparse.csr_array:
     """Keeps each row's highest values."""
     entries = matrix.tocsr().sorted_indices().tocoo()
     order = np.lexsort((-entries.data, entries.row))

@@ -1,0 +1,109 @@
+"""What the texts and the KB say about each candidate. No label has a part in it, so a run can pass it on."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from scipy import sparse
+
+from learning.linking import features, general
+from learning.linking.coherence import Coherence
+from learning.linking.corpus import Corpus
+from learning.linking.encoder import Encoder, unit
+from learning.linking.lexicon import Lexicon
+from learning.linking.options import Columns, Options
+from learning.linking.widening import widen
+
+if TYPE_CHECKING:
+    from annotation.search import NameIndex
+
+
+@dataclass
+class Sources:
+    """What `best` looks things up in."""
+
+    lexicon: Lexicon
+    index: "NameIndex"
+    encoder: Encoder
+    dsrm: np.ndarray  # (KB rows, dimensions), from a network that has seen no labels
+
+    def spaces(self, options: Options) -> dict[str, np.ndarray]:
+        """Unit vectors of the candidates, each (entities + 2, dimensions)."""
+        entities = [self.lexicon.kb.entities[row] for row in options.entities]
+        spaces = {
+            "encoder": self.encoder.entities(entities),
+            "traits": unit(self.lexicon.traits(entities)),
+            "dsrm": self.dsrm[options.entities].astype(np.float32),
+        }
+        return {name: np.pad(vectors, ((0, 2), (0, 0))) for name, vectors in spaces.items()}
+
+
+def observe(sources: Sources, corpus: Corpus) -> general.Observations:
+    encoder = sources.encoder
+    queries = encoder.texts(corpus.queries)
+    options = Options(widen(corpus, sources.index, encoder, queries))
+    spaces = sources.spaces(options)
+    coherence = Coherence(corpus, options, spaces)
+    columns = (
+        features.prior_features(corpus, options)
+        | features.name_features(corpus, options, encoder, queries)
+        | features.word_features(corpus, options)
+        | features.context_features(options, encoder.contexts(corpus.documents), spaces["encoder"])
+        | coherence.unmarked_features()
+    )
+    columns = {name: (values * options.listed).astype(np.float32) for name, values in columns.items()}
+    return general.Observations(options, columns, coherence)
+
+
+@dataclass
+class Survey:
+    options: Options
+    columns: Columns  # float16
+    scores: np.ndarray  # (options,) the general scorer's log-probabilities
+    key: str  # of all that it was made from
+
+    @classmethod
+    def of(cls, sources: Sources, corpus: Corpus, earlier: Path | None = None) -> Self:
+        """`earlier` is a saved survey, which serves if nothing but the labels has changed."""
+        weights = general.general_weights(bool(sources.encoder.name))
+        texts = [
+            (
+                d.text,
+                d.author,
+                d.tags,
+                [(m.start, m.end, m.candidates, m.generated) for m in d.mentions or ()],
+            )
+            for d in corpus.documents
+        ]
+        made_from = [corpus.lexicon.kb.digest, sources.encoder.identity, weights, texts]
+        digest = hashlib.sha256(msgspec.msgpack.encode(made_from))
+        digest.update(sources.dsrm[:1].tobytes())
+        if earlier and earlier.exists() and (survey := cls._load(earlier, digest.hexdigest(), corpus.width)):
+            return survey
+        observed = observe(sources, corpus)
+        scores, coherence = general.score(observed, weights)
+        columns = {name: v.astype(np.float16) for name, v in (observed.columns | coherence).items()}
+        return cls(observed.options, columns, scores, digest.hexdigest())
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            "lengths": self.options.runs.lengths,
+            "candidates": self.options.column,
+            "scores": self.scores,
+        }
+        save_file(arrays | self.columns, path, {"key": self.key, "columns": " ".join(self.columns)})
+
+    @classmethod
+    def _load(cls, path: Path, key: str, width: int) -> Self | None:
+        with safe_open(path, "numpy") as stored:
+            if stored.metadata()["key"] != key:
+                return None
+            lengths, candidates, scores = map(stored.get_tensor, ("lengths", "candidates", "scores"))
+            columns = {name: stored.get_tensor(name) for name in stored.metadata()["columns"].split()}
+        marks = np.ones(len(candidates)), candidates, np.append(0, lengths.cumsum())
+        return cls(Options(sparse.csr_array(marks, (len(lengths), width))), columns, scores, key)
