@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import nn
 from torch.nn import functional
 
 from learning.linking.dcnn_texts import WINDOW, Texts
-from learning.linking.device import mixed_precision
 from learning.linking.word_vectors import PADDING, WORD_DIMENSIONS
 
 MAPS = (3, 4, 2)
@@ -57,17 +55,24 @@ class Layer(nn.Module):
     def __init__(self, rows: int, maps_in: int, maps_out: int, kernel: int) -> None:
         super().__init__()
         # Folding sums two adjacent rows, so convolving each pair as one group does both at once.
-        pairs = rows // 2
-        self.convolve_and_fold = nn.Conv2d(
-            rows * maps_in, pairs * maps_out, (1, kernel), padding=(0, kernel - 1), groups=pairs
+        bound = (2 * maps_in * kernel) ** -0.5
+        self.kernels = nn.Parameter(
+            torch.empty(rows // 2, 2 * maps_in, maps_out, kernel).uniform_(-bound, bound)
         )
+        self.biases = nn.Parameter(torch.zeros(rows // 2, 1, maps_out, 1))
 
     def forward(self, values: torch.Tensor, k: int) -> torch.Tensor:
-        """(texts, rows * maps_in, width) -> (texts, rows / 2 * maps_out, k)"""
-        # Only two-dimensional convolutions with channels last have fast kernels for small groups.
-        image = values.unsqueeze(2).contiguous(memory_format=torch.channels_last)
-        pooled = k_max(self.convolve_and_fold(image).squeeze(2), k)
-        return 2 * torch.sigmoid(2 * pooled) - 1  # tanh, in a third of the time
+        """(rows, texts, maps_in, width) -> (rows / 2, texts, maps_out, k)"""
+        # As a product with a banded matrix: on so few maps, torch's convolutions take three times as long.
+        bands = torch.einsum("pimk,kwo->piwmo", self.kernels, self.diagonals(values.shape[3]))
+        pairs = values.unflatten(0, (-1, 2)).transpose(1, 2).flatten(2)
+        folded = (pairs @ bands.flatten(3).flatten(1, 2)).unflatten(2, bands.shape[3:])
+        return (k_max(folded, k) + self.biases).tanh()
+
+    def diagonals(self, width: int) -> torch.Tensor:
+        """(kernel, width, width + kernel - 1): 1 where a weight carries an input to an output."""
+        kernel = self.kernels.shape[3]
+        return torch.eye(width + kernel - 1, device=self.kernels.device).unfold(0, width, 1).mT
 
 
 class Dcnn(nn.Module):
@@ -95,21 +100,19 @@ class Dcnn(nn.Module):
         """(texts, d). A text's result does not depend on the others in its batch."""
         is_long = texts.words[:, SHORT] != PADDING
         short, long = (~is_long).nonzero()[:, 0], is_long.nonzero()[:, 0]
-        # On a CPU these small convolutions are slower in bfloat16, even where the hardware has it.
-        with mixed_precision(self.table.device) if self.table.is_cuda else nullcontext():
-            features = torch.cat([self.read(texts.take(short, SHORT)), self.read(texts.take(long, WINDOW))])
-            return self.output(features[torch.cat([short, long]).argsort()]).float()
+        features = torch.cat([self.read(texts.take(short, SHORT)), self.read(texts.take(long, WINDOW))])
+        return self.output(features[torch.cat([short, long]).argsort()]).float()
 
     def read(self, texts: Texts) -> torch.Tensor:
         """(texts, features): the convolutions' result, and beside it the name's and the context's sums."""
         emphasis = torch.where(texts.is_name, 1, CONTEXT_EMPHASIS).unsqueeze(2)
         rows = texts.words % CORRECTED_WORDS + CORRECTED_WORDS * texts.is_name
-        corrections = functional.embedding(rows, self.corrections, padding_idx=PADDING)
+        corrections = functional.embedding(rows, self.corrections, padding_idx=PADDING, sparse=True)
         words = functional.embedding(texts.words, self.table).addcmul(emphasis, corrections)
-        values = (words * (emphasis * WORD_DIMENSIONS**0.5)).transpose(1, 2)
+        values = (words * (emphasis * WORD_DIMENSIONS**0.5)).permute(2, 0, 1).unsqueeze(2)
         for number, layer in enumerate(self.layers, 1):
             values = layer(values, dynamic_k(number, words.shape[1]))
-        return torch.cat([values.flatten(1), *word_sums(words, texts.is_name)], dim=1)
+        return torch.cat([values.transpose(0, 1).flatten(1), *word_sums(words, texts.is_name)], dim=1)
 
     def text_vectors(self, texts: Texts) -> torch.Tensor:
         """(texts, d): what the words say before any training. Crowd features are anchored to these."""
@@ -126,7 +129,7 @@ def word_sums(words: torch.Tensor, is_name: torch.Tensor) -> tuple[torch.Tensor,
 
 @torch.no_grad()
 def encode(network: Callable[[Texts], torch.Tensor], texts: Texts) -> np.ndarray:
-    """Apply a network to any number of texts, and scale its results to unit length."""
+    """Unit vectors for any number of texts, in float32, so that they do not depend on the hardware."""
     starts = range(0, max(len(texts.words), 1), CHUNK)
     outputs = [network(texts.take(slice(start, start + CHUNK))) for start in starts]
     return functional.normalize(torch.cat(outputs)).cpu().numpy()

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from annotation.records import NIL, Mention
+from annotation.records import NIL, Distribution, Mention
 from learning.crowd.decl import Anchors, crowd_votes, fit_crowd_features
 from learning.linking.dcnn import Dcnn, encode
 from learning.linking.dcnn_texts import Texts
+from learning.linking.device import mixed_precision
 
 BATCH = 128
 MIN_BATCHES = 8  # in an epoch, so that a small project takes enough steps
 MAX_OPTIONS = 32  # of a mention, NIL included
-DRAWN_OPTIONS = 7  # in one step: those that the labels favour, and others at random
+DRAWN_OPTIONS = 4  # in one step: those that the labels favour, and others at random
 SHARPNESS = 10.0  # turns cosines into logits
 LEARNING_RATE = 3e-3
 CORRECTION_RATE = 2e-2  # for corrections to word vectors, each of which is seen rarely
@@ -75,11 +76,12 @@ class FineTuning:
         options, evidence = self.options[rows], self.evidence[rows]
         priority = evidence + torch.rand(options.shape).to(rows.device) / 2
         drawn = priority.masked_fill(options < 0, -1).topk(DRAWN_OPTIONS).indices
-        options, evidence = options.gather(1, drawn), evidence.gather(1, drawn)
-        entities, places = options.clamp(min=0).unique(return_inverse=True)
+        entities = options.gather(1, drawn).clamp(min=0).unique()
         vectors = functional.normalize(network(self.mentions.take(rows).join(self.entities.take(entities))))
-        cosines = (vectors[: len(rows)] @ vectors[len(rows) :].T).gather(1, places)
-        logits = (SHARPNESS * cosines).masked_fill(options < 0, IMPOSSIBLE)
+        # An option that was drawn for another mention of the batch comes free.
+        places = torch.searchsorted(entities, options).clamp(max=len(entities) - 1)
+        cosines = (vectors[: len(rows)] @ vectors[len(rows) :].T).float().gather(1, places)
+        logits = (SHARPNESS * cosines).masked_fill(entities[places] != options, IMPOSSIBLE)
         return -(logits.log_softmax(dim=1) + evidence.log().clamp(min=IMPOSSIBLE)).logsumexp(dim=1).mean()
 
 
@@ -89,7 +91,7 @@ def option_likelihoods(mentions: Sequence[Mention]) -> list[dict[str, float]]:
     A consensus gives its evidence and not its probabilities, which hold the linker's own earlier view.
     """
     likelihoods = []
-    for mention, votes in zip(mentions, crowd_votes(mentions), strict=True):
+    for mention, votes in zip(mentions, votes_where_needed(mentions), strict=True):
         if mention.gold is not None:
             listed, unlisted = {mention.gold: 1.0}, 0.0
         elif mention.consensus:
@@ -102,19 +104,33 @@ def option_likelihoods(mentions: Sequence[Mention]) -> list[dict[str, float]]:
     return likelihoods
 
 
-def train(network: Dcnn, task: Regression | FineTuning, epochs: int, max_steps: int) -> Iterator[float]:
+def votes_where_needed(mentions: Sequence[Mention]) -> list[Distribution]:
+    """The crowd model's view, not worked out if gold or a consensus stands for every label."""
+    if any(mention.gold is None and mention.answers and not mention.consensus for mention in mentions):
+        return crowd_votes(mentions)
+    return [{} for _ in mentions]
+
+
+def train(
+    network: Dcnn, task: Regression | FineTuning, epochs: int, max_steps: int, pace: float = 1
+) -> Iterator[float]:
     """Take steps of Adam at a rate that falls to zero, and yield the share done after each."""
     per_epoch = max(math.ceil(len(task) / BATCH), min(MIN_BATCHES, len(task)))
     # Random draws come from the CPU, so that every device sees the same batches.
     orders = (torch.randperm(len(task)).to(network.table.device) for _ in range(epochs))
     batches = [rows for order in orders for rows in order.tensor_split(per_epoch)][:max_steps]
     shared = [weights for weights in network.parameters() if weights is not network.corrections]
-    optimiser = torch.optim.Adam(shared, LEARNING_RATE, fused=True)
-    optimiser.add_param_group({"params": [network.corrections], "lr": CORRECTION_RATE})
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))
+    optimisers = [
+        torch.optim.Adam(shared, pace * LEARNING_RATE, fused=True),
+        torch.optim.SparseAdam([network.corrections], pace * CORRECTION_RATE),
+    ]
+    schedules = [torch.optim.lr_scheduler.LinearLR(each, 1, 0, len(batches)) for each in optimisers]
     for step, rows in enumerate(batches, 1):
-        task.loss(network, rows).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
+        with mixed_precision(rows.device):
+            loss = task.loss(network, rows)
+        loss.backward()
+        for schedule in schedules:
+            schedule.optimizer.step()
+            schedule.step()
+        network.zero_grad()
         yield step / len(batches)

@@ -23,8 +23,9 @@ from learning.linking.settings import Settings
 from learning.linking.word_vectors import WordVectors, read_word_vectors, stable_hash, train_word_vectors
 
 FOLDS = 2
-REGRESSION_STEPS, FINE_TUNING_STEPS, REFIT_STEPS = 150, 400, 90  # at most, for each fold
+REGRESSION_STEPS, FINE_TUNING_STEPS, REFIT_STEPS = 100, 300, 24  # at most, for each fold
 EPOCHS = 3  # of fine-tuning
+REFIT_PACE = 0.5  # of the full learning rates, at which a short refit would undo more than it adds
 FULL_FIT_GROWTH = 2  # when the labels have multiplied by more than this, a refit is too short for them
 REFIT_GROWTH = 0.2  # the change in the number of labels that is worth a refit
 NEW_TEXT_SHARE = 1 / 3  # past this, word vectors and networks start again
@@ -105,7 +106,7 @@ class DeepCrowdFeatures:
                 train(network, FineTuning(examples), EPOCHS, FINE_TUNING_STEPS),
             ]
         else:
-            stages = [train(network, FineTuning(examples), EPOCHS, REFIT_STEPS)]
+            stages = [train(network, FineTuning(examples), EPOCHS, REFIT_STEPS, REFIT_PACE)]
         for number, stage in enumerate(stages):
             for done in stage:
                 progress("Training the DCNN", (fold + (number + done) / len(stages)) / FOLDS)
@@ -130,14 +131,17 @@ class DeepCrowdFeatures:
         folds = np.array([fold for d in documents for fold in [fold_of(d)] * len(d.mentions or ())])
         mentions = mentions_of(documents)
         mention_vectors = np.empty((len(mentions), self.networks[0].output.out_features), np.float32)
+        ids = list(dict.fromkeys(c.id for mention in mentions for c in mention.candidates or ()))
+        entities, places = self._entity_texts(kb, ids), {entity: place for place, entity in enumerate(ids)}
         entity_vectors = []
         rows: dict[tuple[int, str], int] = {}
-        for fold in range(FOLDS):
+        for fold, network in enumerate(self.networks):
             own = [document for document in documents if fold_of(document) == fold]
             ids = list(dict.fromkeys(c.id for mention in mentions_of(own) for c in mention.candidates or ()))
             rows |= {(fold, entity): row for row, entity in enumerate(ids, len(rows))}
-            mention_vectors[folds == fold] = encode(self.networks[fold], self._mention_texts(own))
-            entity_vectors.append(encode(self.networks[fold], self._entity_texts(kb, ids)))
+            mention_vectors[folds == fold] = encode(network, self._mention_texts(own))
+            needed = torch.tensor([places[entity] for entity in ids], dtype=torch.int64)
+            entity_vectors.append(encode(network, entities.take(needed)))
         candidates = [
             np.array([rows[fold, candidate.id] for candidate in mention.candidates or ()], np.int64)
             for fold, mention in zip(folds.tolist(), mentions, strict=True)

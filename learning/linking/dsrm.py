@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,11 +17,13 @@ from learning.linking.device import choose_device
 from learning.linking.dsrm_inputs import INPUTS, entity_features
 from learning.linking.dsrm_network import Network
 from learning.linking.dsrm_pairs import Pairs, graph_pairs, linked_mentions, mention_pairs
-from learning.linking.dsrm_training import FIRST_GAMMA, Trainer
+from learning.linking.dsrm_training import FIRST_GAMMA, Trainer, full_steps
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import Settings
 
 WARM_EFFORT = 0.3  # the share of the first stage that is run again for a new version of the KB
+WARM_STEPS = 24  # at most, when the second stage goes on from an earlier one
+WARM_GROWTH = 2  # when the linked mentions have multiplied by more than this, those are too few
 REFIT_GROWTH = 0.25  # the change in linked mentions, as a share, that is worth a refit
 REFIT_MENTIONS = 50  # and as a count
 
@@ -40,6 +43,11 @@ class Source:
     inputs: list[str]
     kb_digest: str
     linked_mentions: int
+
+    def follows(self, earlier: "Source") -> bool:
+        """Whether only some labels were added. Those that were taken away should leave no trace."""
+        added = earlier.linked_mentions <= self.linked_mentions <= WARM_GROWTH * earlier.linked_mentions
+        return added and self.kb_digest == earlier.kb_digest
 
 
 class Dsrm:
@@ -64,28 +72,31 @@ class Dsrm:
         progress: Progress = no_progress,
         inputs: Sequence[str] = INPUTS,
     ) -> Self:
-        """Warm-started from the first stage of `previous`, which is not changed.
-
-        The second stage is always run afresh, so that a label which was corrected leaves no trace.
-        """
+        """`previous` is a starting point, and is left as it is."""
         device = choose_device(settings.device)
         progress("Reading the knowledge base", 0)
         features = entity_features(kb, tuple(inputs))
         source = Source(list(inputs), digest(kb, features), count_linked(kb, documents))
 
-        def train(start: Stage, pairs: Pairs, effort: float, step: str, done: float) -> Stage:
+        def train(start: Stage, pairs: Pairs, steps: int, step: str, done: float) -> Stage:
             network = start.network.copy_for(len(kb)).to(device)
             trainer = Trainer(network, features, pairs, start.gamma, settings.seed)
-            trainer.fit(effort, lambda share: progress(step, done + share / 2))
+            trainer.fit(steps, lambda share: progress(step, done + share / 2))
             return Stage(network, trainer.gamma)
 
         graph = previous.graph if previous else Stage(Network.untrained(len(kb), settings.seed), FIRST_GAMMA)
         if not previous or previous.source.kb_digest != source.kb_digest:
-            effort = WARM_EFFORT if previous else 1
-            graph = train(graph, graph_pairs(kb), effort, "Learning relatedness from the knowledge base", 0)
+            pairs = graph_pairs(kb)
+            steps = math.ceil(full_steps(pairs) * (WARM_EFFORT if previous else 1))
+            graph = train(graph, pairs, steps, "Learning relatedness from the knowledge base", 0)
         if not (pairs := mention_pairs(kb, documents)):
             return cls(source, graph, None)
-        return cls(source, graph, train(graph, pairs, 1, "Learning relatedness from linked mentions", 0.5))
+        start, steps = graph, full_steps(pairs)
+        if previous and previous.mentions and source.follows(previous.source):
+            start, steps = previous.mentions, min(steps, WARM_STEPS)
+        return cls(
+            source, graph, train(start, pairs, steps, "Learning relatedness from linked mentions", 0.5)
+        )
 
     def needs_refit(self, kb: KnowledgeBase, documents: Sequence[Document]) -> bool:
         """Whether the KB has changed, or the linked mentions by enough to be worth the time."""

@@ -28,9 +28,9 @@ PADDING = 128  # torch builds and keeps a bfloat16 kernel for every shape that i
 EXCLUDED = -1e4  # a logit that the softmax ignores
 
 
-def full_steps(pairs: int) -> float:
-    epoch = pairs / BATCH
-    return min(max(STEPS, FEWEST_EPOCHS * epoch), MOST_EPOCHS * epoch)
+def full_steps(pairs: Pairs) -> int:
+    epoch = len(pairs) / BATCH
+    return math.ceil(min(max(STEPS, FEWEST_EPOCHS * epoch), MOST_EPOCHS * epoch))
 
 
 def pair_loss(vectors: Tensor, examples: Tensor, gamma: float, batch_weight: float) -> Tensor:
@@ -68,9 +68,8 @@ class Trainer:
         self.random = np.random.default_rng(seed)
         self.dropout = torch.Generator(self.device).manual_seed(seed)
 
-    def fit(self, effort: float, report: Callable[[float], None]) -> None:
-        """Run the share `effort` of a full training. `report` is told the share of that which is done."""
-        steps = math.ceil(effort * full_steps(len(self.pairs)))
+    def fit(self, steps: int, report: Callable[[float], None]) -> None:
+        """`report` is told the share of the steps that is done."""
         chosen = self.pairs.draw(steps * BATCH, self.random)
         held_out = self.examples(self.random.permutation(np.flatnonzero(self.pairs.held_out))[:MOST_HELD_OUT])
         for start in range(0, len(chosen), ROUND * BATCH):

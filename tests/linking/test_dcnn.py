@@ -41,11 +41,12 @@ def test_k_falls_with_depth():
 
 def test_a_layer_equals_convolution_then_folding_then_pooling_then_tanh():
     torch.manual_seed(0)
-    layer, values = Layer(rows=4, maps_in=3, maps_out=2, kernel=5), torch.randn(6, 4, 3, 9)
-    weights, bias = layer.convolve_and_fold.weight.view(2, 2, 2, 3, 5), layer.convolve_and_fold.bias
-    rows = [functional.conv1d(values[:, row], weights[row // 2, :, row % 2], padding=4) for row in range(4)]
-    folded = torch.cat([rows[0] + rows[1], rows[2] + rows[3]], dim=1) + bias[:, None]
-    assert torch.allclose(layer(values.flatten(1, 2), 4), plain_k_max(folded, 4).tanh(), atol=1e-4)
+    layer, values = Layer(rows=4, maps_in=3, maps_out=2, kernel=5), torch.randn(4, 6, 3, 9)
+    torch.nn.init.normal_(layer.biases)
+    kernels = layer.kernels.view(4, 3, 2, 5).transpose(1, 2).flip(3)  # conv1d does not flip its kernel
+    rows = [functional.conv1d(values[row], kernels[row], padding=4) for row in range(4)]
+    folded = torch.stack([rows[0] + rows[1], rows[2] + rows[3]]) + layer.biases
+    assert torch.allclose(layer(values, 4), plain_k_max(folded, 4).tanh(), atol=1e-4)
 
 
 def test_an_untrained_network_returns_the_text_vector():
