@@ -20,6 +20,7 @@ from annotation.models import Project
 from annotation.records import Progress
 
 T = TypeVar("T")
+Reader = Callable[[BinaryIO, str, str | None, str | None], Iterator[T]]
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Load:
     documents: list[Upload] = field(default_factory=list)
     format: str | None = None  # of the documents, or of the KB if it comes alone
     labels: Literal["gold", "spans"] = "gold"
+    encoding: str | None = None  # of all its files
 
     @property
     def uploads(self) -> list[Upload]:
@@ -103,12 +105,11 @@ class _Reading:
         self.progress = progress
         self._total = max(1, sum(upload["size"] for upload in request.uploads))
         self._done = 0
+        self._encoding = request.encoding
 
-    def records(
-        self, upload: Upload, read: Callable[[BinaryIO, str, str | None], Iterator[T]], format: str | None
-    ) -> Iterator[T]:
+    def records(self, upload: Upload, read: Reader[T], format: str | None) -> Iterator[T]:
         with uploads.opened(upload) as stream:
-            for number, record in enumerate(read(stream, upload["name"], format)):
+            for number, record in enumerate(read(stream, upload["name"], format, self._encoding)):
                 if number % 20 == 0 and not stream.closed:
                     self.progress(f"Reading {upload['name']}", (self._done + stream.tell()) / self._total)
                 yield record

@@ -52,16 +52,20 @@ DOCUMENT_FORMATS: dict[str, Format[Document]] = {
 }
 
 
-def read_entities(stream: BinaryIO, name: str, format: str | None = None) -> Iterator[Entity]:
+def read_entities(
+    stream: BinaryIO, name: str, format: str | None = None, encoding: str | None = None
+) -> Iterator[Entity]:
     """The entities of a knowledge base, checked as they are read."""
-    source = Source(stream, name)
+    source = Source(stream, name, encoding)
     read = _choose(ENTITY_FORMATS, format, source, "a knowledge base").read
     yield from checks.checked_entities(read(source), source)
 
 
-def read_documents(stream: BinaryIO, name: str, format: str | None = None) -> Iterator[Document]:
+def read_documents(
+    stream: BinaryIO, name: str, format: str | None = None, encoding: str | None = None
+) -> Iterator[Document]:
     """The documents of a file, checked as they are read."""
-    source = Source(stream, name)
+    source = Source(stream, name, encoding)
     if not format and _suffix(source) in TABLE_SUFFIXES:
         raise InputError(
             f"{name}: a table can be a knowledge base, but documents come as {' or '.join(DOCUMENT_FORMATS)}."

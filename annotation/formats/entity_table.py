@@ -20,7 +20,7 @@ CODED_LIST = ('["', "['", "[]")  # how a data frame saves a column of lists
 
 def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
     try:
-        for line, row in read_table(source.stream, source.name, ["id", "name"], SYNONYMS):
+        for line, row in read_table(source.stream, source.name, ["id", "name"], SYNONYMS, source.encoding):
             if coded := [column for column in LISTS if row.get(column, "").startswith(CODED_LIST)]:
                 raise InputError(f"{source.at(line)}: write the `{coded[0]}` as one|two, without brackets.")
             entity = Entity(

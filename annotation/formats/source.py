@@ -1,36 +1,33 @@
-"""A user's file as bytes, text or lines: unpacked, decoded and held to the limits."""
+"""A user's file as bytes or lines of text: unpacked, decoded and held to the limits."""
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from itertools import chain
 from pathlib import PureWindowsPath
 from typing import Any, BinaryIO
-
-import chardet
 
 from annotation.errors import InputError
 from annotation.formats import limits
 
 GZIP_MAGIC = b"\x1f\x8b"
-CHUNK_BYTES = 2**16
-CHUNKS_SEARCHED = 2**10
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# Too easily confused to be read on a guess. They compete so that they do not pass for Windows-1252.
-LOOKALIKES = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030", "mac-roman"]
-SAVE_AS_UTF8 = "Save it as UTF-8."
+CHUNK = 2**16
+SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"), or give its --encoding on the command line.'
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class Source:
-    """A seekable binary stream and the name that its user knows it by. The stream is left open."""
+    """A seekable binary stream and the name that its user knows it by. The stream is left open.
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
-        self.stream = stream
+    Without an `encoding` it is UTF-8, or what its byte-order mark says. A code page is never guessed.
+    """
+
+    def __init__(self, stream: BinaryIO, name: str, encoding: str | None = None) -> None:
+        self.stream, self.encoding = stream, encoding
         self.name = name.encode(errors="replace").decode()  # a file's name need not be valid UTF-8
         # A Windows path takes both kinds of slash.
         self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(self.name).name)
@@ -40,43 +37,41 @@ class Source:
 
     def open(self) -> io.BufferedReader:
         """The unpacked bytes, from the start. Opening again spoils the reader opened before."""
-        return io.BufferedReader(_Unpacked(self), CHUNK_BYTES)
+        return io.BufferedReader(_Unpacked(self), CHUNK)
 
     def lines(self) -> Iterator[str]:
         """Each line, with its ending as given."""
-        encoding = self._encoding()
-        text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
+        return chain.from_iterable(self._blocks())
+
+    def _blocks(self) -> Iterator[list[str]]:
+        """Lines are checked a block at a time, which is several times faster."""
+        encoding = self.encoding or json.detect_encoding(self.open().read(4))
+        first = 1
         try:
-            for number, line in enumerate(iter(partial(text.readline, limits.LINE_CHARACTERS + 1), ""), 1):
-                if len(line) > limits.LINE_CHARACTERS or "\0" in line or not line.isascii():
-                    _check_line(line, self.at(number))
-                yield line
+            text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
+            while block := text.read(CHUNK) + text.readline(limits.LINE_CHARACTERS + 1):
+                lines = io.StringIO(block, newline="").readlines()
+                if _fault(block):
+                    for number, line in enumerate(lines, first):
+                        if fault := _fault(line):
+                            raise InputError(f"{self.at(number)}: {fault}")
+                first += len(lines)
+                yield lines
+        except LookupError:
+            raise InputError(f"There is no text encoding {encoding!r}. One example is cp1252.") from None
         except UnicodeError:
             raise InputError(f"{self.name}: the text is damaged or cut short. {SAVE_AS_UTF8}") from None
 
-    def _encoding(self) -> str:
-        """Judged by the first stretch that is not plain ASCII."""
-        chunks = islice(iter(partial(self.open().read, CHUNK_BYTES), b""), CHUNKS_SEARCHED)
-        sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
-        found = chardet.detect(sample, include_encodings=ENCODINGS + LOOKALIKES, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
-        if encoding.startswith("utf"):
-            return encoding
-        if not sample.decode("utf-8", "ignore").isascii():
-            return "utf-8"  # with a damaged part, whose line the reader will name
-        if sample.decode(encoding, "replace") != sample.decode("cp1252", "replace"):
-            raise InputError(
-                f"{self.name}: the file's encoding is unsure, perhaps {encoding}. {SAVE_AS_UTF8}"
-            )
-        return "cp1252"
 
-
-def _check_line(line: str, where: str) -> None:
-    limits.enforce(len(line), limits.LINE_CHARACTERS, "characters in a line", where)
-    if "\0" in line:
-        raise InputError(f"{where}: it holds a NUL character. If the file is text, save it as UTF-8.")
-    if UNDECODED.search(line):
-        raise InputError(f"{where}: the file's encoding is unknown or mixed. {SAVE_AS_UTF8}")
+def _fault(text: str) -> str | None:
+    if len(text) > limits.LINE_CHARACTERS:
+        return f"over the limit of {limits.LINE_CHARACTERS:,} characters in a line."
+    if "\0" in text:
+        return "it holds a NUL character. If the file is text, save it as UTF-8."
+    if not text.isascii() and (found := UNDECODED.search(text)):
+        near = UNDECODED.sub("?", text[max(0, found.start() - 15) : found.end() + 15]).strip()
+        return f"a character in {near!r} is in another encoding. {SAVE_AS_UTF8}"
+    return None
 
 
 class _Unpacked(io.RawIOBase):

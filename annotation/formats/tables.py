@@ -1,7 +1,7 @@
 """Tables with a header row, parted by commas, semicolons, tabs or bars."""
 
-import codecs
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,14 +14,17 @@ from annotation.formats.source import Source
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 HEADER_CHARACTERS = 100_000
+ROWS_AT_ONCE = 200
 FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
-NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+MAY_HOLD_FORMULA = re.compile(r"""["\t=+\-@＝＋－＠]""")  # a cell with a line break is quoted
+# A number, or bare signs such as the labels + and -.
+HARMLESS = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[+-]+", re.ASCII)
 
 # For a column's name, the other headings that it may stand under, in order of preference.
 Synonyms = Mapping[str, Sequence[str]]
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     line: int
     delimiter: str
     cells: list[str]
@@ -29,41 +32,68 @@ class _Header(NamedTuple):
 
 
 def read_table(
-    stream: BinaryIO, name: str, required: Sequence[str], synonyms: Synonyms | None = None
+    stream: BinaryIO,
+    name: str,
+    required: Sequence[str],
+    synonyms: Synonyms | None = None,
+    encoding: str | None = None,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and trimmed cells of each row, by column name in lower case with underscores.
 
     The header is the first line that names every required column; no row may leave one empty.
     The apostrophe that `write_table` puts before a formula is taken off again.
     """
-    source = Source(stream, name)
-    lines = source.lines()
-    top = list(islice(lines, HEADER_WITHIN_LINES))
-    header = _find_header(top, required, synonyms or {}, source)
-    for line, cells in _rows(chain(top[header.line :], lines), header, source):
+    source = Source(stream, name, encoding)
+    header, lines = open_table(source, required, synonyms or {})
+    for line, cells in _rows(lines, header, source):
         if len(cells) != len(header.columns):
             cells = _fitted(cells, header, source.at(line))
         if "'" in "".join(cells):
-            cells = [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
+            cells = list(map(_as_written, cells))
         row = dict(zip(header.columns, cells, strict=True))
         if "" in cells and (empty := [column for column in required if not row[column]]):
-            raise InputError(f"{source.at(line)}: the `{empty[0]}` cell is empty.")
+            raise InputError(
+                f"{source.at(line)}: the `{empty[0]}` cell is empty. Fill it in or drop the row."
+            )
         yield line, row
+
+
+def open_table(source: Source, required: Sequence[str], synonyms: Synonyms) -> tuple[Header, Iterator[str]]:
+    """The header, and the lines below it."""
+    lines = source.lines()
+    top = list(islice(lines, HEADER_WITHIN_LINES))
+    header = _find_header(top, required, synonyms, source)
+    return header, chain(top[header.line :], lines)
+
+
+def _as_written(cell: str) -> str:
+    """The cell that `write_table` was given."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def write_table(out: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV in UTF-8. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    writer = csv.writer(codecs.getwriter("utf-8")(out))
-    writer.writerows(map(_inert, row) for row in chain([header], rows))
+    remaining = chain([header], rows)
+    while batch := list(islice(remaining, ROWS_AT_ONCE)):
+        text = _as_csv(batch)
+        if MAY_HOLD_FORMULA.search(text):
+            text = _as_csv(map(_inert, row) for row in batch)
+        out.write(text.encode())
+
+
+def _as_csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell):
+    if isinstance(cell, str) and FORMULA.match(cell) and not HARMLESS.fullmatch(cell):
         return f"'{cell}"
     return cell
 
 
-def _find_header(top: list[str], required: Sequence[str], synonyms: Synonyms, source: Source) -> _Header:
+def _find_header(top: list[str], required: Sequence[str], synonyms: Synonyms, source: Source) -> Header:
     readings = [
         _read_header(number, line, delimiter, synonyms)
         for number, line in enumerate(top, 1)
@@ -76,7 +106,7 @@ def _find_header(top: list[str], required: Sequence[str], synonyms: Synonyms, so
     where = source.at(header.line)
     if missing := [column for column in required if column not in header.columns]:
         raise MissingColumns(where, missing, header.columns)
-    if repeated := [column for column, count in Counter(header.columns).items() if column and count > 1]:
+    if repeated := [column for column, times in Counter(header.columns).items() if column and times > 1]:
         raise InputError(f"{where}: two columns are called `{repeated[0]}`.")
     return header
 
@@ -88,7 +118,7 @@ class MissingColumns(InputError):
         self.found = found
 
 
-def _read_header(number: int, line: str, delimiter: str, synonyms: Synonyms) -> _Header:
+def _read_header(number: int, line: str, delimiter: str, synonyms: Synonyms) -> Header:
     parsed = next(csv.reader([line[:HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True))
     cells = [cell.strip() for cell in parsed]
     while cells and not cells[-1]:
@@ -97,10 +127,10 @@ def _read_header(number: int, line: str, delimiter: str, synonyms: Synonyms) -> 
     for column, others in synonyms.items():
         if present := [heading for heading in (column, *others) if heading in columns]:
             columns[columns.index(present[0])] = column
-    return _Header(number, delimiter, cells, columns)
+    return Header(number, delimiter, cells, columns)
 
 
-def _rows(lines: Iterable[str], header: _Header, source: Source) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Iterable[str], header: Header, source: Source) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     line = header.line + 1
     try:
@@ -117,7 +147,7 @@ def _rows(lines: Iterable[str], header: _Header, source: Source) -> Iterator[tup
         ) from None
 
 
-def _fitted(cells: list[str], header: _Header, where: str) -> list[str]:
+def _fitted(cells: list[str], header: Header, where: str) -> list[str]:
     width = len(header.columns)
     if any(cells[width:]):
         raise InputError(

@@ -16,9 +16,9 @@ ENTITIES = [
 SEMICOLONS = "id;name;description;aliases\n007;Port Vela;A town, with a café;Vela|Puerto Vela\n1E5;São Orbo\n"
 
 
-def read(content, name="kb.csv", format=None):
+def read(content, name="kb.csv", format=None, encoding=None):
     data = content.encode() if isinstance(content, str) else content
-    return list(read_entities(io.BytesIO(data), name, format))
+    return list(read_entities(io.BytesIO(data), name, format, encoding))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,6 @@ def read(content, name="kb.csv", format=None):
         "sep=;\n" + SEMICOLONS,
         SEMICOLONS.replace(";", "\t").encode("utf-16"),
         TABLE.encode("utf-8-sig"),
-        TABLE.encode("cp1252"),
         gzip.compress(TABLE.encode(), mtime=0),
         TABLE.replace("\n", "\r\n"),
         TABLE.replace("\n", "\r"),
@@ -66,14 +65,24 @@ def test_named_format_overrides_the_suffix():
     assert read(TABLE, "kb.dat", "csv") == ENTITIES
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_first_accent_may_come_late_in_the_file(encoding):
-    rows = "".join(f"E{number},Place {number}\n" for number in range(8_000))
-    assert read(f"id,name\n{rows}last,Müller Straße\n".encode(encoding))[-1].name == "Müller Straße"
+def test_code_page_is_read_when_named_and_never_guessed():
+    rows = "".join(f"E{number},Place {number}\r\n" for number in range(8_000))
+    content = f"id,name\r\n{rows}last,Müller\r\n".encode("cp1252")
+    assert read(content, encoding="cp1252")[-1].name == "Müller"
+    with pytest.raises(InputError, match=r"(?s)line 8002: .*M\?ller.*--encoding"):
+        read(content)
+
+
+def test_byte_order_mark_does_not_hide_the_first_column():
+    assert read("\ufeffid,label\nE1,Vela") == [Entity("E1", "Vela")]
+
+
+def test_comma_in_a_semicolon_table_stays_in_its_cell():
+    assert read("id;label\nE1;Vela, Port") == [Entity("E1", "Vela, Port")]
 
 
 @pytest.mark.parametrize("shift", range(3))
-def test_long_utf8_file_is_recognised_wherever_the_sample_ends(shift):
+def test_long_utf8_file_is_read_wherever_a_block_ends(shift):
     rows = "".join(f"E{number},{'北京' * 40}\n" for number in range(400))
     assert {entity.name for entity in read(f"id,name{' ' * shift}\n{rows}")} == {"北京" * 40}
 

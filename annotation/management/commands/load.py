@@ -33,13 +33,14 @@ class Command(ProjectCommand):
             default="gold",
             help="what the documents' labels count as: trusted (default), or only spans for workers",
         )
+        parser.add_argument("--encoding", help="of files that are not UTF-8, such as cp1252")
 
     def handle(self, project: str, kb: Path | None, documents: list[Path], **options: Any) -> str:
         if not kb and not documents:
             raise InputError("Nothing to load. Give --kb, --documents or both.")
         existing = Project.objects.filter(slug=project).first()
         target = existing or create_project(project)
-        request = Load(format=options["format"], labels=options["labels"])
+        request = Load(format=options["format"], labels=options["labels"], encoding=options["encoding"])
         try:
             request.kb = upload(kb) if kb else None
             request.documents.extend(map(upload, documents))
