@@ -1,29 +1,25 @@
-"""Turns a plain table of (item, worker, label) rows into one label for each item, and rates the workers."""
+"""Turns a table of answers into one label for each item, and rates the workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from annotation.consensus.kinds import INTERVAL, Floats
-from annotation.errors import InputError
 from annotation.records import Answer, Mention, Outcome
-from learning.crowd.confusion import Model
-from learning.crowd.decl import CrowdFeatures, decl_distributions, fit_crowd_features
-from learning.crowd.labels import Labels, Row
-
-DECL_DIMENSIONS = 32
+from learning.crowd.confusion import DEFAULTS, Constants, Model
+from learning.crowd.decl import VOTE_DIMENSIONS, crowd_votes, fit_crowd_features
+from learning.crowd.labels import Labels
 
 
-@dataclass(frozen=True, slots=True)
-class WorkerRating:
+class WorkerRating(NamedTuple):
     worker: str
     answers: int
-    reliability: float  # the chance of a right answer, judged on items that others answered too
+    reliability: float  # the chance of a right answer
     low: float  # with `high`, its 90% interval
     high: float
-    alpha: float  # DeCL's
+    alpha: float | None  # DeCL's; None for a worker who never made a choice
 
 
 @dataclass
@@ -33,22 +29,29 @@ class Aggregation:
     items: list[str]
     labels: list[str]
     confidences: list[float]
-    _table: Labels
-    _chances: Floats  # (options,)
+    workers: Callable[[], list[WorkerRating]]  # sorted by worker; DeCL's α takes longer than the labels did
 
-    def workers(self) -> list[WorkerRating]:
-        """Sorted by worker. It fits DeCL for α, which takes longer than the labels did."""
-        table = self._table
-        shared = table.overlap[table.item] > 1
-        right = np.bincount(table.worker, self._chances[table.option] * shared) + 1
-        trials = np.bincount(table.worker, shared) + 2
-        low, high = (betaincinv(right, trials - right, level).tolist() for level in INTERVAL)
-        answers, reliability = np.bincount(table.worker).tolist(), (right / trials).tolist()
-        alpha = _decl_features(_mentions(table)).alpha
-        return [
-            WorkerRating(name, answers[number], reliability[number], low[number], high[number], alpha[number])
-            for number, name in enumerate(table.workers)
-        ]
+
+def alphas(mentions: list[Mention]) -> dict[int, float]:
+    return fit_crowd_features(mentions, VOTE_DIMENSIONS).alpha
+
+
+def _ratings(table: Labels, chances: Floats) -> list[WorkerRating]:
+    """Workers are judged only on items that have gold, or that others answered too."""
+    from scipy.special import betaincinv  # slow to import, and seldom needed
+
+    judged = table.answers.sum(table.vote) > 1.5
+    judged[table.option_item[table.gold]] = True
+    counted = table.vote * judged[table.item]
+    right = np.bincount(table.worker, chances[table.option] * counted) + 1
+    trials = np.bincount(table.worker, counted) + 2
+    low, high = (betaincinv(right, trials - right, level).tolist() for level in INTERVAL)
+    answers, reliability = np.bincount(table.worker).tolist(), (right / trials).tolist()
+    alpha = alphas(_mentions(table))
+    return [
+        WorkerRating(name, answers[number], reliability[number], low[number], high[number], alpha[number])
+        for number, name in enumerate(table.workers)
+    ]
 
 
 def _mentions(table: Labels) -> list[Mention]:
@@ -59,52 +62,40 @@ def _mentions(table: Labels) -> list[Mention]:
         for start, length in zip(table.options.starts.tolist(), table.options.lengths.tolist(), strict=True)
     ]
     mentions = [Mention(0, 0) for _ in table.items]
-    for item, worker, option in np.column_stack([table.item, table.worker, table.option]).tolist():
+    for item, worker, option in zip(*map(memoryview, (table.item, table.worker, table.option)), strict=True):
         mentions[item].answers.append(Answer(worker, shown[item], Outcome.ENTITY, names[option]))
+    for option in table.gold.tolist():
+        mentions[table.option_item[option]].gold = names[option]
     return mentions
 
 
 def _option_names(table: Labels) -> list[str]:
     """Labels go by their numbers, so that an empty one is not taken for NIL."""
-    return [str(label) for label in table.option_label.tolist()]
-
-
-def _decl_features(mentions: list[Mention]) -> CrowdFeatures:
-    return fit_crowd_features(mentions, DECL_DIMENSIONS)
+    numbers = list(map(str, range(len(table.labels))))
+    return [numbers[label] for label in table.option_label.tolist()]
 
 
 def _result(table: Labels, chances: Floats, confidences: Floats | None = None) -> Aggregation:
     winners = table.winners(chances)
-    labels = [table.labels[label] for label in table.option_label[winners].tolist()]
+    labels = list(map(table.labels.__getitem__, table.option_label[winners].tolist()))
     confidences = chances[winners] if confidences is None else confidences
-    return Aggregation(table.items, labels, confidences.tolist(), table, chances)
+    return Aggregation(table.items, labels, confidences.tolist(), lambda: _ratings(table, chances))
 
 
-def _best(table: Labels) -> Aggregation:
-    model = Model(table)
+def best(table: Labels, constants: Constants = DEFAULTS) -> Aggregation:
+    model = Model(table, constants)
     belief = model.fit()
     return _result(table, belief.options, model.confidences(belief, table.winners(belief.options)))
 
 
-def _majority(table: Labels) -> Aggregation:
+def majority(table: Labels) -> Aggregation:
     return _result(table, table.vote_shares())
 
 
-def _decl(table: Labels) -> Aggregation:
-    mentions = _mentions(table)
-    distributions = decl_distributions(mentions, _decl_features(mentions))
+def decl(table: Labels) -> Aggregation:
+    distributions = crowd_votes(_mentions(table))
     options = zip(table.option_item.tolist(), _option_names(table), strict=True)
-    return _result(table, np.array([distributions[item][name] for item, name in options]))
+    return _result(table, table.with_gold(np.array([distributions[item][name] for item, name in options])))
 
 
-METHODS: dict[str, Callable[[Labels], Aggregation]] = {"best": _best, "majority": _majority, "decl": _decl}
-
-
-def aggregate(rows: Iterable[Row], method: str = "best") -> Aggregation:
-    """The result does not depend on the order of the rows, and a repeated row counts once."""
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose from: {', '.join(METHODS)}.")
-    rows = list(rows)
-    if not rows:
-        raise InputError("There are no answers to aggregate.")
-    return METHODS[method](Labels(rows))
+METHODS: dict[str, Callable[[Labels], Aggregation]] = {"best": best, "majority": majority, "decl": decl}
