@@ -48,8 +48,9 @@ def _together(project: Project, key: str) -> Counter[str]:
 
 
 def _relative(entity: Entity, targets: set[str], other: Entity, documents: int, most: int) -> Relative:
-    ties = [f"{entity.name} → {relation}" for relation, target in entity.facts if target == other.key]
-    ties += [f"{relation} → {entity.name}" for relation, target in other.facts if target == entity.key]
+    ties = [relation for relation, target in entity.facts if target == other.key][:1]
+    back_facts = [relation for relation, target in other.facts if target == entity.key]
+    ties += [f"{relation}: {entity.name}" for relation in back_facts if relation not in ties][:1]
     score = float(bool(ties))
     theirs = other.targets
     there, back = other.key in targets, entity.key in theirs

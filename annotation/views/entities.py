@@ -1,5 +1,7 @@
 """The Knowledge base tab."""
 
+from pathlib import PurePath
+
 import msgspec
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import path
@@ -14,7 +16,7 @@ from annotation.views.parameters import number, words
 
 PAGE = 30
 MENTIONS_SHOWN = 6
-LISTED = 60  # of an entity's facts, links and other names
+LISTED = 40  # of an entity's facts, links and other names
 
 
 @project_view(ANY_MEMBER)
@@ -32,6 +34,7 @@ def entities(request: HttpRequest, project: Project) -> HttpResponse:
         project,
         "browse/entities.html",
         typed=typed,
+        file_name=project.kb and PurePath(project.kb.file_name).name,
         rows=[(row, counts.get(row.key, 0)) for row in page.rows],
         next=page.next,
         added=added.count(),
@@ -44,7 +47,7 @@ def entity(request: HttpRequest, project: Project) -> HttpResponse:
     row = Entity.objects.filter(kb=project.kb_id, key=words(request, "id")).first()
     if row is None:
         raise Http404("The knowledge base has no entity with this id.")
-    facts, links = row.facts[:LISTED], row.links[:LISTED]
+    facts, links = sorted(row.facts[:LISTED], key=lambda fact: fact[0]), row.links[:LISTED]
     names = entity_names(project, [*(target for _, target in facts), *links])
     mentions = find_mentions(project, Filter(sources=SETTLED, entity=row.key), Place(), MENTIONS_SHOWN)
     return project_page(

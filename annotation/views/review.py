@@ -26,7 +26,7 @@ from annotation.queries.reviewing import Scope, last_step, next_in_queue, open_p
 from annotation.views.access import REVIEWERS, project_page, project_view
 from annotation.views.parameters import number, place, posted, showing_errors, words
 
-CONTEXT_CHARACTERS = 350
+CONTEXT_CHARACTERS = 250
 KINDS = {
     Concern.TIE: "Ties",
     Concern.EXHAUSTED: "Still unsure",

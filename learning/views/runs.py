@@ -23,6 +23,7 @@ WORDS = {
     "crowd_dimensions": "Length of crowd features",
 }
 DATA = ("documents", "mentions", "entities", "labels")
+UNSHOWN = ("encoder_dimensions",)
 
 
 @project_view(ANY_MEMBER)
@@ -40,8 +41,8 @@ def runs(request: HttpRequest, project: Project) -> HttpResponse:
 def run(request: HttpRequest, project: Project, run_number: int) -> HttpResponse:
     row = get_object_or_404(project.runs, number=run_number)
     data = {name: row.metrics[name] for name in DATA if name in row.metrics}
-    results = {name: value for name, value in row.metrics.items() if name not in {*DATA, *row.settings}}
     used = {name: row.metrics.get(name, value) for name, value in row.settings.items()}
+    results = {name: value for name, value in row.metrics.items() if name not in {*DATA, *used, *UNSHOWN}}
     tables = {
         "Results": results,
         "Data": data | {"answers": row.answers, "reviewers’ decisions": row.decisions},
