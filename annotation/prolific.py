@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cache
+from json import JSONDecodeError
 from typing import NamedTuple
 
 import jwt
@@ -74,14 +75,14 @@ def _check_signature(token: str, audience: str, ids: dict[str, str]) -> None:
     try:
         claims = jwt.decode(
             token,
-            _keys(_api()).get_signing_key_from_jwt(token).key,
+            _keys(_api()).get_signing_key_from_jwt(token),
             algorithms=["RS256"],
             audience=audience,
             issuer=ISSUER,
             leeway=CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "prolific"]},
         )
-    except jwt.PyJWKClientConnectionError as error:
+    except (jwt.PyJWKClientConnectionError, JSONDecodeError) as error:
         logger.warning("Prolific's keys cannot be fetched: %s", error)
         raise Unreachable from error
     except jwt.PyJWTError as error:

@@ -39,7 +39,7 @@ class ProlificStudy(models.Model):
         "Code for a finished submission", max_length=40, default=new_completion_code, validators=[_CODE]
     )
     stopped_code = models.CharField(
-        "Code for someone who was stopped or withdrew",
+        "Code for someone stopped or withdrawn",
         max_length=40,
         default=new_completion_code,
         validators=[_CODE],

@@ -68,14 +68,15 @@ def _names(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str, str]]:
 
 
 def _telling(facts: dict[str, list[list[str]]]) -> dict[str, list[tuple[str, str]]]:
-    """A few facts of each entity: one for a relation, and first those that the fewest others share."""
+    """A few facts of each entity: no relation or target twice, and first those that the fewest others share."""
     pairs = {key: [(r, t) for r, t in own[:FACTS_WEIGHED]] for key, own in facts.items()}
     holders = Counter(pair for own in pairs.values() for pair in own)
     chosen = {}
     for key, own in pairs.items():
         by_relation: dict[str, str] = {}
         for relation, target in sorted(own, key=holders.__getitem__):
-            by_relation.setdefault(relation, target)
+            if target != key and target not in by_relation.values():
+                by_relation.setdefault(relation, target)
         chosen[key] = list(by_relation.items())[:FACTS_SHOWN]
     return chosen
 

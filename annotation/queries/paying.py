@@ -12,6 +12,7 @@ from annotation.models.paying import Participant, ProlificStudy
 from annotation.prolific import COMPLETION_URL
 
 CENT = Decimal("0.01")
+HOUR = 3600
 PACE_ANSWERS = 3000  # the latest, so that the cost does not grow with the study
 LEAST_PACE_ANSWERS = 5  # of one worker
 LONGEST_SECONDS = 180  # a longer gap between two answers was a break
@@ -83,15 +84,15 @@ def hourly_rates(project: Project, study: ProlificStudy | None, seconds: list[fl
         prices = {"Answers within the reward": study.reward / study.answers_required}
         if project.pay_per_answer:
             prices["Answers for a bonus"] = project.pay_per_answer
-    hours, floor = [Decimal(s) / 3600 for s in seconds], project.hourly_floor or Decimal(0)
-    fair = (floor * median(hours)).quantize(Decimal("0.0001"), ROUND_CEILING)
+    times, floor = [Decimal(s) for s in seconds], project.hourly_floor or Decimal(0)
+    fair = (floor * median(times) / HOUR).quantize(Decimal("0.0001"), ROUND_CEILING)
     return [
         Rate(
             label,
             price,
-            typical=price / median(hours),
-            slowest=price / max(hours),
-            below_floor=sum(price / h < floor for h in hours),
+            typical=price * HOUR / median(times),
+            slowest=price * HOUR / max(times),
+            below_floor=sum(price * HOUR < floor * time for time in times),
             fair_per_answer=fair if price < fair else None,
         )
         for label, price in prices.items()

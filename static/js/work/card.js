@@ -101,7 +101,7 @@ export class Card {
   }
 
   get comment() {
-    return this.#part("textarea").value.trim();
+    return this.#part("textarea").value.replace(/[\0\p{Cs}]/gu, "").trim(); // the server would refuse the answer for these
   }
 
   openComment() {

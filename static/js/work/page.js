@@ -113,7 +113,7 @@ function showTotals(state) {
   byId("unread")?.toggleAttribute("hidden", !messages.unread);
   byId("offline").hidden = !queue.offline;
   if (["stopped", "left", "gone"].includes(state)) last = null;
-  byId("undo").hidden = byId("last").hidden = !last;
+  byId("latest").hidden = !last;
   if (last) write(byId("last"), "last", { answer: last.name });
 }
 
