@@ -15,10 +15,14 @@ from annotation.queries.knowledge import name_index
 from annotation.search import NameIndex
 
 
-def stage_kb(project: Project, upload: Upload, entities: Iterable[records.Entity]) -> KnowledgeBase:
+def stage_kb(
+    project: Project, upload: Upload, encoding: str | None, entities: Iterable[records.Entity]
+) -> KnowledgeBase:
     """A version that is stored and indexed but not yet in use; or the one in use, if the file is the same."""
     with uploads.opened(upload) as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        hashed = hashlib.file_digest(stream, "sha256")  # type: ignore[arg-type]
+    hashed.update((encoding or "").encode())
+    digest = hashed.hexdigest()
     if project.kb and project.kb.digest == digest:
         return project.kb
     with writing():

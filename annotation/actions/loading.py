@@ -62,7 +62,7 @@ def _stage_and_publish(project: Project, request: Load, detect: Detector, readin
     kb = project.kb
     if upload := request.kb:
         format = None if request.documents else request.format
-        kb = stage_kb(project, upload, reading.records(upload, read_entities, format))
+        kb = stage_kb(project, upload, request.encoding, reading.records(upload, read_entities, format))
         size = _count(kb.size, "entity", "entities")
         said.append(f"The knowledge base is unchanged ({size})." if kb == project.kb else f"Loaded {size}.")
     if kb is None:

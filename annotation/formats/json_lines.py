@@ -1,7 +1,9 @@
-"""JSON Lines: one value a line, checked against a type."""
+"""JSON Lines: one value a line, checked against a type. One JSON array of the values is read too."""
 
+import io
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
@@ -26,6 +28,36 @@ def read_json_lines(stream: BinaryIO, name: str, type: type[T]) -> Iterator[tupl
 
 
 def filled_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """The JSON text of each value, and the line on which it starts."""
+    lines = _checked_lines(source)
+    for first in lines:
+        rest = chain([first], lines)
+        yield from _array_items(rest, source.at(first[0])) if first[1].startswith("[") else rest
+
+
+def _array_items(lines: Iterator[tuple[int, str]], where: str) -> Iterator[tuple[int, str]]:
+    text, last = io.StringIO(), 1
+    for number, line in lines:
+        text.write("\n" * (number - last) + line)
+        limits.enforce(
+            text.tell(), limits.LINE_CHARACTERS, "characters in a JSON array. Use JSON Lines", where
+        )
+        last = number
+    whole, end, number = text.getvalue(), 0, 1
+    try:
+        items = msgspec.json.decode(whole, type=list[msgspec.Raw])
+    except msgspec.DecodeError as error:
+        raise InputError(f"{where}: in the JSON array that starts here, {error}.") from None
+    except RecursionError:
+        raise _too_deep(where) from None
+    for item in (bytes(raw).decode() for raw in items):
+        start = whole.index(item, end)
+        number += whole.count("\n", end, start)
+        yield number, item
+        number, end = number + item.count("\n"), start + len(item)
+
+
+def _checked_lines(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(source.lines(), 1):
         if "\\u" in line and SUSPECT.search(line) and (bad := max(ESCAPE.findall(line))):
             raise InputError(
@@ -40,10 +72,6 @@ def decode(json: str | msgspec.Raw, decoder: "msgspec.json.Decoder[T]", where: s
     try:
         return decoder.decode(json)
     except msgspec.ValidationError as error:
-        if str(error).endswith("got `array`"):
-            raise InputError(
-                f"{where}: this is a JSON array. Put each object on a line of its own."
-            ) from None
         raise InputError(f"{where}: {str(error).replace('`$.', '`')}.") from None
     except msgspec.DecodeError as error:
         raise InputError(f"{where}: {error}. Each line must be one whole JSON object.") from None

@@ -15,7 +15,7 @@ from annotation.formats import limits
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK = 2**16
-SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"), or give its --encoding on the command line.'
+SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"). `load` and `aggregate` also take --encoding.'
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
 

@@ -61,6 +61,12 @@ def test_native_entity_keeps_every_field():
     ]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_array_reads_like_json_lines(indent):
+    rows = [{"id": "E1", "name": "São Orbo"}, {"id": "E2", "name": "Vela ]"}]
+    assert read(json.dumps(rows, indent=indent), "kb.json") == [Entity(**row) for row in rows]
+
+
 def test_named_format_overrides_the_suffix():
     assert read(TABLE, "kb.dat", "csv") == ENTITIES
 
@@ -105,7 +111,8 @@ def test_long_utf8_file_is_read_wherever_a_block_ends(shift):
         ('{"name": "Vela"}', "kb.jsonl", "line 1: the entity's `id` is missing"),
         (json.dumps({"id": "E" * 501, "name": "A"}), "kb.jsonl", "limit of 500 characters"),
         (json.dumps({"id": "E1", "name": "A" * 2001}), "kb.jsonl", "limit of 2,000 characters"),
-        ('[{"id": "E1", "name": "A"}]', "kb.json", "JSON array"),
+        ('[{"id": "E1", "name": "A"},]', "kb.json", "line 1: in the JSON array"),
+        ('\n[{"id": "E1",\n"name": "é"},\n\n{"id": "E2"}]', "kb.json", "line 5: the entity 'E2' has no"),
         (b"PK\x03\x04", "kb.xlsx", ".xlsx files are not read"),
         (gzip.compress(TABLE.encode())[:-12], "kb.csv.gz", "damaged or cut short"),
         ("id,name\nE1,Москва столица России\nE2,Санкт-Петербург\n".encode("cp1251"), "kb.csv", "as UTF-8"),

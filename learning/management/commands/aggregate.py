@@ -10,7 +10,7 @@ from annotation.errors import InputError
 from annotation.formats import answer_table, write_table
 from annotation.formats.source import Source
 from annotation.management import base
-from annotation.records import Progress
+from annotation.records import Progress, name_key
 from learning.crowd.aggregate import METHODS, Aggregation, WorkerRating
 from learning.crowd.labels import Labels
 
@@ -89,11 +89,12 @@ def _notes(table: Labels) -> Iterator[str]:
         yield f"Rows that repeat another, and count once: {table.repeated_rows:,}."
     if divided := np.count_nonzero(table.vote < 1):
         yield f"Rows in which a worker gives one item different labels, which share a vote: {divided:,}."
-    spellings: dict[str, str] = {}
-    for label in table.labels:
-        if (other := spellings.setdefault(label.casefold().removesuffix(".0"), label)) != label:
-            yield f"Labels are compared as written: {other!r} and {label!r} count as two."
-            return
+    for kind, names in (("Labels", table.labels), ("Workers", table.workers)):
+        spellings: dict[str, str] = {}
+        for name in names:
+            if (other := spellings.setdefault(name_key(name).removesuffix(".0").rstrip("."), name)) != name:
+                yield f"{kind} are compared as written: {other!a} and {name!a} count as two."
+                break
 
 
 def _rounded(rating: WorkerRating) -> list[object]:
