@@ -58,9 +58,10 @@ found?.addEventListener("htmx:afterSwap", ({ detail }) => {
 
 // The names in the tags cannot be selected, so a selection holds the document's words alone.
 const span = document.getElementById("span");
+const text = document.querySelector(".context .prose");
 document.addEventListener("selectionchange", () => {
   const selection = getSelection();
-  const inText = [selection.anchorNode, selection.focusNode].every((node) => node?.parentElement.closest(".context .prose"));
+  const inText = [selection.anchorNode, selection.focusNode].every((node) => text?.contains(node));
   if (span && inText && !selection.isCollapsed) span.value = selection.toString().trim();
 });
 

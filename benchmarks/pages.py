@@ -1,0 +1,112 @@
+"""How long every members' page takes on a project of a million mentions and a million answers.
+
+python -m benchmarks.pages FOLDER [--size 1000000] [--only WORD]
+
+FOLDER becomes an installation of its own, on SQLite, and is used again if it is there. Requests pass through
+all of Django in this process, with no socket. Filters pick the commonest name and the busiest worker.
+"""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+import django
+
+if TYPE_CHECKING:
+    from annotation.models import Project
+
+SLUG = "large"
+BUDGET_MS = 300
+REPEATS = 5
+
+
+def pages(project: "Project") -> list[str]:
+    from annotation.queries.browsing import named
+
+    name = project.kb.entities.get(key="E0").name.split()[0].lower()
+    common = named(project, name).filter(source="open")
+    in_long, in_short = common.first(), common.last()
+    last = project.documents.latest("id").pk
+    filters = [
+        *(f"after={last - 30}", "state=open", "state=review", "state=waiting", "confidence=under-60"),
+        *(
+            "state=gold&confidence=under-60",
+            "state=crowd&after=0.99_1",
+            "entity=E0",
+            "entity=E0&state=waiting",
+        ),
+        *("worker=W1", "worker=W1&state=review&entity=E1", f"q={name}", f"q={name}&state=review"),
+        f"q={name}&worker=W1&entity=E0&confidence=under-95&state=open",
+    ]
+    return [
+        *("", "/jobs", "/export", "/upload", "/pay", "/members", "/settings", "/preview"),
+        *("/start/task", "/start/plan", "/documents"),
+        *(f"/documents?{query}" for query in filters),
+        *(f"/documents/{last}", "/documents/1?from=200000", f"/documents/1?mention={in_long.pk}"),
+        *("/entities", "/entities?q=b", f"/entities?q={name}", "/entities?added", "/entities/show?id=E0"),
+        *("/workers", "/workers?order=least", "/workers?order=recent&after=1900", "/workers?show=stopped"),
+        *("/workers/1", "/workers/1?show=comments", "/workers/1?show=failed", "/workers/messages"),
+        *("/runs", "/runs/1", "/review", "/review?kind=disagreement&after=0.99_1", "/review/search?q=b"),
+        *(f"/review?mention={in_long.pk}", f"/review?mention={in_short.pk}"),
+        *("/review/proposals", "/review/sample"),
+    ]
+
+
+def timed(request: Callable[[], Any]) -> tuple[float, float]:
+    """Milliseconds on the clock, and of CPU."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    response = request()
+    if response.status_code not in (200, 302):
+        raise SystemExit(f"{response.request['PATH_INFO']} answered {response.status_code}.")
+    return 1000 * (time.perf_counter() - wall), 1000 * (time.process_time() - cpu)
+
+
+def measure(only: str) -> None:
+    from django.contrib.auth.models import User
+    from django.test import Client
+
+    from annotation.models import Project
+
+    project = Project.objects.get(slug=SLUG)
+    client = Client(headers={"host": "localhost"})
+    client.force_login(User.objects.get_or_create(username="benchmark", is_superuser=True)[0])
+    timed(lambda: client.get("/account"))  # imports the views
+    print(f"{project.mentions.count():,} mentions, {project.answers.count():,} answers; times in ms")
+    print(f"{'first':>6} {'median':>7} {'CPU':>5}  page")
+    slow = []
+    for path in ["/", *(project.get_absolute_url() + page for page in pages(project))]:
+        if only in path:
+            first, *rest = (timed(lambda: client.get(path)) for _ in range(1 + REPEATS))  # noqa: B023
+            wall, cpu = map(median, zip(*rest, strict=True))
+            print(f"{first[0]:6.0f} {wall:7.0f} {cpu:5.0f}  {path}", flush=True)
+            slow += [path] * (wall > BUDGET_MS)
+    print(f"Over {BUDGET_MS} ms: {', '.join(slow) or 'none'}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--size", type=int, default=1_000_000, help="mentions, and answers")
+    parser.add_argument("--only", default="", help="time the pages whose address holds this")
+    options = parser.parse_args()
+    is_new = not options.folder.exists()
+    sys.path.append(str(Path(__file__).parents[1] / "platform"))
+    os.environ.update(CROWDLINK_DATA=str(options.folder), CROWDLINK_URL="", DATABASE_URL="")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "crowdlink.settings"
+    django.setup()
+    if is_new:
+        from benchmarks.large_project import build
+
+        start = time.process_time()
+        build(SLUG, options.size)
+        print(f"Built in {time.process_time() - start:.0f} s of CPU")
+    measure(options.only)
+
+
+if __name__ == "__main__":
+    main()
