@@ -29,6 +29,7 @@ REQUIRED = ("id", "name")
 HEADINGS = {field: [field, *SYNONYMS.get(field, ())] for field in FIELDS}
 
 WORKBOOK_BYTES = 200 * 2**20  # unpacked
+MOST_COLUMNS = 256
 LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -87,9 +88,11 @@ def write_first_sheet(stream: BinaryIO, name: str, out: BinaryIO) -> str:
         limits.enforce(unpacked, WORKBOOK_BYTES, "bytes in a workbook, unpacked. Save it as CSV", name)
         sheet: Any = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets[0]
         sheet.reset_dimensions()  # some programs state wrong ones
-        rows = ([_as_typed(cell) for cell in row] for row in sheet.iter_rows())
+        rows = ([_as_typed(cell) for cell in row[:MOST_COLUMNS]] for row in sheet.iter_rows())
         write_table(out, next(rows, []), rows)
-    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, TypeError, ValueError):
+    except InputError:
+        raise
+    except Exception:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"{name}: this is not an Excel workbook, or it is damaged or locked.") from None
     return sheet.title
 

@@ -30,10 +30,9 @@ def verdict(project: Project, now: Progress, report: Report | None) -> Verdict |
     asking = wants_answers(project)
     limit = project.answer_limit
     if asking and limit is not None and now.answers >= limit:
-        short = report is None or report.accuracy < project.target_accuracy
         return Verdict(
             "warning",
-            "The budget is spent, so the target cannot be met." if short else "The budget is spent.",
+            f"The budget is spent{_shortfall(project, report)}.",
             "Some mentions still need answers, and keep their best guess until you raise it.",
             "settings",
         )
@@ -48,8 +47,17 @@ def verdict(project: Project, now: Progress, report: Report | None) -> Verdict |
     )
 
 
+def _shortfall(project: Project, report: Report | None) -> str:
+    """Only an interval that lies wholly under the target rules it out."""
+    if report is None or report.accuracy >= project.target_accuracy:
+        return ""
+    if report.high < project.target_accuracy:
+        return ", so the target cannot be met"
+    return ", and the target is probably not met"
+
+
 def _short(project: Project, now: Progress, report: Report) -> Verdict:
-    headline = "The target cannot be met with the answers allowed."
+    headline = f"Workers have given the answers allowed{_shortfall(project, report)}."
     if project.fixed_overlap:
         advice = "The overlap is fixed. Raise the most answers, so that doubtful mentions get more."
         return Verdict("warning", headline, advice, "settings")

@@ -24,7 +24,7 @@ def history(
             "Answers per link",
             "Answers",
             [(r.answers, r.answers / r.settled) for r in reports if r.settled > EARLY * now.settled],
-            "Lower is cheaper. It falls as open mentions settle.",
+            "All answers so far, over the mentions settled.",
             from_zero=True,
         ),
         Chart(
@@ -40,7 +40,7 @@ def history(
             "The linker across runs",
             "Run",
             [(r.number, score) for r in runs if (score := r.metrics.get("held_out_accuracy")) is not None],
-            "Its agreement with labels that it was not trained on.",
+            "Agreement with labels held out of its training.",
             share,
             empty="Drawn once a run has labels to be measured on.",
         ),

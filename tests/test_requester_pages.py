@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotation import sheets
-from annotation.actions.projects import create_draft, delete_project
+from annotation.actions.projects import create_draft
 from annotation.formats import read_table
 from annotation.jobs import run_job
 from annotation.models import Job, JobWorker, Project, Worker
@@ -318,7 +318,7 @@ def test_deleting_takes_a_confirmation_and_leaves_no_file():
     owner.post("delete", confirmation="yes")
     assert owner.project.answers.exists()
     folder = owner.project.folder
-    delete_project(owner.project)
+    owner.client.post(f"{owner.project.get_absolute_url()}/delete", {"confirmation": owner.project.slug})
     assert stored_files() <= before
     assert not folder.exists()
 
@@ -351,7 +351,10 @@ def test_only_the_latest_exports_are_kept():
 def test_the_overview_says_when_the_budget_ends_the_study_short_of_its_target():
     owner = Member(make_project(8, budget_answers=3))
     answer_all(owner.project, ["club"])
+    owner.project.reports.update(accuracy=0.8, high=0.9)
     assert "The budget is spent, so the target cannot be met" in owner.text()
+    owner.project.reports.update(high=0.99)
+    assert "The budget is spent, and the target is probably not met" in owner.text()
 
 
 def test_the_overview_says_when_mentions_are_exhausted():

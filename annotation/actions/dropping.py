@@ -20,7 +20,7 @@ from annotation.jobs import enqueue
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
 from annotation.previews import Preview, preview
-from annotation.queries.uploads import waiting_files
+from annotation.queries.uploads import BLAMED, waiting_files
 
 NAME_CHARACTERS = 400
 
@@ -32,7 +32,7 @@ def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
     rows = [_dropped(project, name, file) for name, file in dict(files).items()]
     replaced = Q(name__in=[row.name for row in rows])
     for row in rows:  # a mended file may come without its folder
-        replaced |= Q(name__endswith=f"/{row.name}") & ~Q(problem="")
+        replaced |= Q(name__endswith=f"/{row.name}") & (~Q(problem="") | BLAMED)
     remove_files(waiting_files(project).filter(replaced))
     with writing():
         project.dropped_files.filter(job__state=Job.State.DONE).delete()

@@ -41,7 +41,7 @@ class Progress:
 
 
 def progress(project: Project) -> Progress:
-    """Counts ranges of one index, which takes a third of the time that grouping by it does."""
+    """Counts ranges of one index, which takes half the time that grouping by it does."""
     sources = Counter({source: project.mentions.filter(source=source).count() for source in Source.values})
     in_review = project.mentions.filter(source__in=Source.values, concern__gt="").count()
     stuck = project.mentions.filter(source=Source.OPEN, concern__gt="").count()

@@ -1,9 +1,11 @@
 """The files on a project's upload page."""
 
-from django.db.models import Case, Count, F, Max, QuerySet, Sum, When
+from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, When
 
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
+
+BLAMED = Q(job__message__startswith=F("name"))  # a reader's error opens with the name of its file
 
 
 def waiting_files(project: Project) -> QuerySet[DroppedFile]:
@@ -14,7 +16,7 @@ def waiting_files(project: Project) -> QuerySet[DroppedFile]:
 
 def blamed_first(files: QuerySet[DroppedFile]) -> QuerySet[DroppedFile]:
     """The file that made a job fail must be within reach, among however many."""
-    return files.order_by(Case(When(job__message__startswith=F("name"), then=0), default=1), "name")
+    return files.order_by(Case(When(BLAMED, then=0), default=1), "name")
 
 
 def dropped_documents(files: QuerySet[DroppedFile]) -> dict[str, int]:

@@ -31,6 +31,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
     report = reports[-1] if reports else None
     runs = list(project.runs.order_by("-number")[:RUNS_CHARTED])
     left = outlook.time_left(project, now)
+    charts = study_charts.history(project, now, [r for r in reports if r.answers], runs[::-1], left)
     jobs = job_list(listed_jobs(project).defer("arguments"), JOBS_LISTED)
     if project.launched and not project.archived and not project.simulates_id:
         jobs["unserved"] = unserved_queues(jobs["jobs"], "default")  # it keeps the consensus
@@ -45,7 +46,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         basis=report and dict[str, str](NOTES.items())[report.basis],
         verdict=outlook.verdict(project, now, report),
         time_left=left and _roughly(left),
-        charts=study_charts.history(project, now, [r for r in reports if r.answers], runs[::-1], left),
+        charts=charts if any(chart.line for chart in charts) else [],
         workers=workers.filter(credited__gt=0).order_by("-credited", "id")[:WORKERS_LISTED],
         joined=workers.count(),
         runs=runs[:RUNS_LISTED],
@@ -60,7 +61,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
 def _parts(now: Progress) -> list[dict[str, object]]:
     """The stretches of the progress bar, in per cent of its width."""
     counts = [(source.value, label, now.sources[source]) for source, label in SOURCES.items()]
-    counts += [("stuck", "Waiting for a reviewer", now.stuck), ("open", "Open", now.with_workers)]
+    counts += [("stuck", "Left undecided", now.stuck), ("open", "Open", now.with_workers)]
     parts, start = [], 0.0
     for kind, label, count in counts:
         width = 100 * count / max(1, now.mentions)

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -7,7 +8,7 @@ from playwright.sync_api import expect
 from annotation.models import Project
 from tests.browser import paths
 from tests.browser.accessibility import assert_accessible
-from tests.support import KB, ApiWorker, document, make_project, member, read_jsonl, settle, write_jsonl
+from tests.support import KB, ApiWorker, document, member, read_jsonl, settle, write_jsonl
 
 SHEET = """Code;Place;Blurb;Also
 p1;Port Vela;A harbour town;Vela
@@ -20,6 +21,14 @@ def assert_accessible_in_both_schemes(page):
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
         assert_accessible(page)
+
+
+def drag_onto(page, path):
+    page.wait_for_load_state()
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
 
 
 @pytest.fixture
@@ -58,7 +67,7 @@ def test_a_folder_and_a_spreadsheet_become_a_running_paid_study(open_page, folde
     assert {"0.txt", "news_2020_first.txt"} < set(project.documents.values_list("key", flat=True))
 
     page.get_by_role("link", name="Continue").click()
-    expect(page.frame_locator("iframe").locator("mark").first).to_be_attached()
+    expect(page.frame_locator("iframe").locator("mark:visible").first).to_have_text(re.compile("Vela|Orbo"))
     page.get_by_label("Guidelines").fill("Pick the place.\nRivers count.")
     assert_accessible(page)
     page.get_by_role("button", name="Continue").click()
@@ -96,20 +105,26 @@ def test_a_folder_and_a_spreadsheet_become_a_running_paid_study(open_page, folde
 def test_a_bad_line_is_named_and_the_mended_file_loads(open_page, tmp_path):
     page = open_page("/", member())
     project = paths.create_project(page, "Mended")
-    kb = write_jsonl(tmp_path / "kb.jsonl", KB)
+    write_jsonl(tmp_path / "kb.jsonl", KB)
     documents = write_jsonl(tmp_path / "news.jsonl", [document(1), document(2, gold="atlantis")])
-    page.get_by_label("Choose files").set_input_files([kb, documents])
+    drag_onto(page, tmp_path)
     page.locator("#load").click()
     expect(page.get_by_text("news.jsonl, line 2: the mention at 16-20 has the gold")).to_be_visible()
     assert Project.objects.get(pk=project.pk).kb is None
 
-    paths.upload(page, project, write_jsonl(documents, [document(1), document(2, gold="port")]))
-    expect(page.get_by_text("Loaded 5 entities. Loaded 2 documents")).to_be_visible()
-    assert paths.launch(page).endswith(project.invitations.get().code)
+    write_jsonl(documents, [document(1), document(2, gold="port"), document(3)])
+    page.get_by_label("Choose files").set_input_files(documents)
+    expect(page.get_by_text("3 documents in 1 file")).to_be_visible()
+    paths.load_dropped(page)
+    expect(page.get_by_text("Loaded 5 entities. Loaded 3 documents")).to_be_visible()
+    assert project.mentions.filter(gold="port").count() == 1
 
 
-def test_a_researcher_watches_answers_arrive_and_exports_them(open_page):
-    project = make_project(12, min_answers=2, max_answers=2, pay_per_answer="0.1")
+def test_a_researcher_watches_answers_arrive_and_exports_them(open_page, tmp_path):
+    kb = write_jsonl(tmp_path / "kb.jsonl", KB)
+    documents = write_jsonl(tmp_path / "news.jsonl", [document(n, gold="club") for n in range(12)])
+    settings = {"min_answers": 2, "max_answers": 2, "pay_per_answer": "0.1"}
+    project, _ = paths.start_study(open_page("/", member()), "Watched", kb, documents, True, **settings)
     page = open_page(project.get_absolute_url(), member(project, "researcher"), width=390)
     expect(page.get_by_role("heading", name="0 of 12 mentions settled")).to_be_visible()
     expect(page.get_by_role("button", name="Pause")).to_have_count(0)
