@@ -67,7 +67,7 @@ def configure(project: Project, changes: Mapping[str, object]) -> Project:
     Where the changes alter what mentions need, workers wait until `settling.plan_project` has run.
     """
     with writing():
-        project = locked(Project.objects).get(pk=project.pk) if changes else project
+        project = locked(Project.objects.all()).get(pk=project.pk) if changes else project
         before = [getattr(project, name) for name in ASKING_SETTINGS]
         for name, value in changes.items():
             setattr(project, name, _cleaned(project, name, value))
