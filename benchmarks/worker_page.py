@@ -20,6 +20,7 @@ from playwright.sync_api import Page, Request, sync_playwright
 
 MANAGE = [sys.executable, str(Path(__file__).parents[1] / "manage.py")]
 MOST_KB, MOST_REQUESTS, MOST_MS = 150, 10, 50
+READING_MS = 600
 SETTINGS = ["auto_train=false", "encoder=", "pace_checks=false", "quality_control=off", "batch_size=1000"]
 
 # From the key's own time stamp until the frame that holds the next task has been laid out and painted.
@@ -70,16 +71,22 @@ def first_visit(page: Page, link: str) -> tuple[float, int]:
     return sum(s["responseBodySize"] + s["responseHeadersSize"] for s in sizes) / 1000, len(requests) + 1
 
 
-def key_to_task(page: Page, answers: int, latency: int) -> list[float]:
+def key_to_task(page: Page, answers: int, latency: int) -> tuple[list[float], float]:
+    """Each wait, and the page's CPU time for a whole answer, which a busy machine distorts less. In ms."""
     conditions = {"offline": False, "latency": latency, "downloadThroughput": -1, "uploadThroughput": -1}
     devtools = page.context.new_cdp_session(page)
     devtools.send("Network.enable")
     devtools.send("Network.emulateNetworkConditions", conditions)
     page.evaluate(STOPWATCH)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
     for _ in range(answers):
-        page.keyboard.press("1" if page.locator("[data-entity]").count() else "0")
+        page.keyboard.press("1" if page.evaluate("!!document.querySelector('[data-entity]')") else "0")
+        page.wait_for_timeout(READING_MS)
         page.wait_for_selector("[data-ready]")
-    return page.evaluate("laps")
+    metrics = {
+        metric["name"]: metric["value"] for metric in devtools.send("Performance.getMetrics")["metrics"]
+    }
+    return page.evaluate("laps"), 1000 * metrics["TaskDuration"] / answers
 
 
 def main() -> None:
@@ -93,12 +100,11 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         kilobytes, requests = first_visit(page, link)
-        laps = key_to_task(page, arguments.answers, arguments.latency)
+        laps, cpu = key_to_task(page, arguments.answers, arguments.latency)
     median, p95 = np.percentile(laps, [50, 95])
     print(f"first visit: {kilobytes:.0f} KB in {requests} requests (budget: {MOST_KB} KB in {MOST_REQUESTS})")
-    print(
-        f"key to next task, {len(laps)} times: median {median:.0f} ms, p95 {p95:.0f} ms (budget: {MOST_MS} ms)"
-    )
+    print(f"key to next task, {len(laps)} times: median {median:.0f} ms, p95 {p95:.0f} (budget: {MOST_MS})")
+    print(f"the page's CPU time for an answer: {cpu:.0f} ms")
     sys.exit(int(kilobytes > MOST_KB or requests > MOST_REQUESTS or p95 > MOST_MS))
 
 

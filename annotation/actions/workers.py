@@ -18,7 +18,8 @@ def join(project: Project, *, consent: bool = False, arrival: Arrival | None = N
     """A new worker and their token. Someone from Prolific is the same worker each time they come."""
     if project.consent and not consent:
         raise InputError('This study has a consent text. Send "consent": true to agree to it.')
-    if arrival is None and prolific_study(project):
+    study = prolific_study(project)
+    if study and (arrival is None or (study.verifies and not arrival.verified)):
         raise InputError("This study is open only through Prolific.")
     token = _participant_token(project, arrival) if arrival else secrets.token_urlsafe(32)
     with writing():
@@ -49,6 +50,8 @@ def _returning_worker(project: Project, arrival: Arrival) -> Worker | None:
     # A participant's id is known to every requester they have worked for, so alone it proves nothing.
     if not arrival.verified and participant.submission_id != arrival.submission_id:
         raise InputError("This participant has already joined, under another submission.")
+    if arrival.verified:
+        project.participants.filter(pk=participant.pk).update(**arrival._asdict())
     return participant.worker
 
 

@@ -85,6 +85,13 @@ def test_a_prolific_study_admits_nobody_else(prolific):
     assert not project.workers.exists()
 
 
+def test_arrival_from_before_verification_was_set_up_must_come_again(prolific):
+    project = paid_project(0)
+    unverified = ticket(project, prolific.place())
+    ProlificStudy.objects.filter(project=project).update(api_token=API_TOKEN)
+    assert try_to_join(project, ticket=unverified).status_code == 400
+
+
 def test_with_a_token_each_arrival_is_looked_up(prolific):
     project, ids = paid_project(api_token=API_TOKEN), prolific.place()
     forged = [{**ids, "PROLIFIC_PID": "1" * 24}, {**ids, "SESSION_ID": "1" * 24}]
