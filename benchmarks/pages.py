@@ -11,6 +11,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
@@ -78,14 +79,29 @@ def measure(only: str) -> None:
     timed(lambda: client.get("/account"))  # imports the views
     print(f"{project.mentions.count():,} mentions, {project.answers.count():,} answers; times in ms")
     print(f"{'first':>6} {'median':>7} {'CPU':>5}  page")
-    slow = []
-    for path in ["/", *(project.get_absolute_url() + page for page in pages(project))]:
+    medians = {}
+
+    def row(label: str, times: list[tuple[float, float]]) -> None:
+        medians[label], cpu = map(median, zip(*times[1:], strict=True))
+        print(f"{times[0][0]:6.0f} {medians[label]:7.0f} {cpu:5.0f}  {label}", flush=True)
+
+    base = project.get_absolute_url()
+    for path in ["/", *(base + page for page in pages(project))]:
         if only in path:
-            first, *rest = (timed(lambda: client.get(path)) for _ in range(1 + REPEATS))  # noqa: B023
-            wall, cpu = map(median, zip(*rest, strict=True))
-            print(f"{first[0]:6.0f} {wall:7.0f} {cpu:5.0f}  {path}", flush=True)
-            slow += [path] * (wall > BUDGET_MS)
-    print(f"Over {BUDGET_MS} ms: {', '.join(slow) or 'none'}")
+            row(path, [timed(partial(client.get, path)) for _ in range(1 + REPEATS)])
+    over = [path for path, wall in medians.items() if wall > BUDGET_MS]
+    print(f"Pages over {BUDGET_MS} ms: {', '.join(over) or 'none'}")
+
+    mention = project.mentions.filter(entity="E0", source="open", concern="tie").latest("id")
+    for scope in ("mention", "everywhere") if only in f"{base}/review" else ():
+        decide = partial(
+            client.post, f"{base}/review/mentions/{mention.pk}/decide", {"entity": "E1", "scope": scope}
+        )
+        times = []
+        for _ in range(1 + REPEATS):
+            times.append(timed(decide))
+            client.post(f"{base}/review/undo/{project.reviews.latest('id').pk}")
+        row(f"a reviewer's decision, with the scope {scope}", times)
 
 
 def main() -> None:

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
+from django.db.models import Q
 from django.db.models.functions import Substr
 
 from annotation.models import Document, Entity, Mention, Project, Source
@@ -82,23 +85,29 @@ def around_mentions(project: Project, ids: Sequence[int], characters: int = NEAR
 
 def passages(project: Project, windows: Sequence[Window], *, blind: bool = False) -> list[Passage]:
     """`blind` draws the focus alone, and no link."""
-    links = [[] if blind else _links(window) for window in windows]
-    names = entity_names(project, (link.entity for found in links for link in found))
-    for link in (link for found in links for link in found):
+    by_document = defaultdict(list)
+    for window in windows:
+        by_document[window.document].append(window)
+    links = {document: [] if blind else _links(document, own) for document, own in by_document.items()}
+    names = entity_names(project, (link.entity for found in links.values() for link in found))
+    for link in (link for found in links.values() for link in found):
         link.name = names.get(link.entity, link.entity)
-    return list(map(_passage, windows, links))
+    return [_passage(window, links[window.document]) for window in windows]
 
 
-def _links(window: Window) -> list[Link]:
-    rows = Mention.objects.filter(document=window.document, start__lt=window.end, end__gt=window.start)
+def _links(document: int, windows: list[Window]) -> list[Link]:
+    """For all of a document's windows at once, as each query passes over all its mentions."""
+    within = reduce(or_, (Q(start__lt=window.end, end__gt=window.start) for window in windows))
     fields = ("project_id", "id", "start", "end", "entity", "source", "concern", "confidence")
-    return [Link(*row) for project, *row in rows.values_list(*fields) if project]
+    rows = Mention.objects.filter(within, document=document).values_list(*fields)
+    return [Link(*row) for project, *row in rows if project]
 
 
 def _passage(window: Window, links: list[Link]) -> Passage:
     length = window.end - window.start
     stretch = Substr("text", window.start + 1, length + 1)
     key, text = Document.objects.filter(pk=window.document).values_list("key", stretch).get()
+    links = [link for link in links if link.start < window.end and link.end > window.start]
     pieces = cut(text[:length], window.start, links, window.focus)
     passage = Passage(window, key, pieces, more_before=window.start > 0, more_after=len(text) > length)
     if window.focus and pieces:

@@ -7,7 +7,8 @@ from statistics import median
 from django.db.models import Count, F, QuerySet
 
 from annotation.consensus import Reliability
-from annotation.models import Project, Worker
+from annotation.models import Answer, Project, Worker
+from annotation.prepared import prepared
 from annotation.queries.browsing import Page
 
 PAGE = 50
@@ -21,6 +22,11 @@ ORDERS = {
 }
 
 
+@prepared
+def _latest_seconds(worker_id: int) -> QuerySet[Answer, tuple[float]]:
+    return Answer.objects.filter(worker=worker_id).order_by("-id").values_list("seconds")[:PACE_ANSWERS]
+
+
 @dataclass
 class Profile:
     worker: Worker
@@ -32,7 +38,7 @@ class Profile:
     @cached_property
     def pace(self) -> float | None:
         """The median seconds of the latest answers."""
-        seconds = self.worker.answers.order_by("-id").values_list("seconds", flat=True)[:PACE_ANSWERS]
+        seconds = [seconds for (seconds,) in _latest_seconds(self.worker.pk)]
         return median(seconds) if seconds else None
 
     @property

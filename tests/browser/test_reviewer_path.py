@@ -40,26 +40,26 @@ def test_reviewer_clears_the_queue_by_keyboard(open_page):
     status = page.locator(".last-step")
     assert_accessible(page)
 
-    press(page, "n")
+    press(page, "k")
     expect(status).to_contain_text("Linked “Vela” to no entity.")
-    press(page, "u")
+    press(page, "z")
     page.keyboard.press("g")
-    page.keyboard.press("/")
+    page.keyboard.press("s")
     page.keyboard.type("orb")
     press(page, "Enter")
     expect(status).to_contain_text("Linked “Vela” to Orbo, as gold.")
 
-    page.keyboard.press("f")
+    page.keyboard.press("w")
     page.keyboard.type("Port Vela")
     press(page, "Enter")
     expect(page.locator("mark.focus")).to_have_text("Port Vela")
     press(page, "1")
 
-    press(page, "s"), press(page, "s")
+    press(page, "n"), press(page, "n")
     with page.expect_navigation():
         page.get_by_role("link", name="Start again").click()
     page.keyboard.press("a")
-    press(page, "n")
+    press(page, "k")
     expect(page.get_by_text("Nothing waits for review")).to_be_visible()
     assert links(project) == [("orbo", "gold"), ("port", "review"), (None, "review"), (None, "review")]
     assert (exported(project)[1]["start"], exported(project)[1]["end"]) == (2, 11)
@@ -99,7 +99,7 @@ def test_reviewer_takes_proposals_and_the_sample_on_a_phone_in_the_dark(open_pag
 
     page.goto(f"{path}/sample")
     assert_accessible(page)
-    page.keyboard.press("/")
+    page.keyboard.press("s")
     page.keyboard.type("lightho")
     expect(page.locator("#found button").first).to_contain_text("Vela Lighthouse")
     page.keyboard.press("ArrowDown")
