@@ -12,6 +12,7 @@ async function open(tag) {
   await htmx.ajax("get", tag.href, { source: "#panel-body", target: "#panel-body" });
   panel.classList.add("open");
   panel.focus({ preventScroll: true });
+  tag.scrollIntoView({ block: "nearest" }); // on a phone, out from under the panel
 }
 
 function close() {
