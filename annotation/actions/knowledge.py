@@ -20,7 +20,7 @@ def stage_kb(
 ) -> KnowledgeBase:
     """A version that is stored and indexed but not yet in use; or the one in use, if the file is the same."""
     with uploads.opened(upload) as stream:
-        hashed = hashlib.file_digest(stream, "sha256")  # type: ignore[arg-type]
+        hashed = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]
     hashed.update((encoding or "").encode())
     digest = hashed.hexdigest()
     if project.kb and project.kb.digest == digest:

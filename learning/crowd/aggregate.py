@@ -62,7 +62,7 @@ def _mentions(table: Labels) -> list[Mention]:
         for start, length in zip(table.options.starts.tolist(), table.options.lengths.tolist(), strict=True)
     ]
     mentions = [Mention(0, 0) for _ in table.items]
-    for item, worker, option in zip(*map(memoryview, (table.item, table.worker, table.option)), strict=True):
+    for item, worker, option in zip(table.item.data, table.worker.data, table.option.data, strict=True):
         mentions[item].answers.append(Answer(worker, shown[item], Outcome.ENTITY, names[option]))
     for option in table.gold.tolist():
         mentions[table.option_item[option]].gold = names[option]
