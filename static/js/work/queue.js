@@ -114,7 +114,6 @@ export class Queue {
   end(call) {
     this.ahead = [];
     this.current = this.idle = null;
-    this.#nextWanted = false;
     this.send(call, {});
   }
 
@@ -230,7 +229,8 @@ export class Queue {
     if (reply.messages) [this.messages, this.#inboxRead] = [reply.messages, Date.now()];
 
     clearTimeout(this.#poll);
-    if (this.idle && reply.state !== "left") {
+    if (reply.state === "left") this.#nextWanted = false; // asking would lease tasks again
+    else if (this.idle) {
       // A forgotten tab does not ask: it would hold tasks that others are waiting for.
       const seconds = Math.max(0.5, reply.retry_after ?? IDLE_SECONDS);
       this.#poll = setTimeout(() => document.hidden || this.sync(), seconds * 1000);
