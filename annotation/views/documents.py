@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -111,11 +110,10 @@ def documents(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(ANY_MEMBER)
 def document(request: HttpRequest, project: Project, document_id: int) -> HttpResponse:
     """It opens `from` a character, around the one `at`, or around a `mention`, with its votes."""
-    rows = project.documents.defer("text", "extra").annotate(length=Length("text"))
-    row = get_object_or_404(rows, pk=document_id)
+    row = get_object_or_404(project.documents, pk=document_id)
     mention = row.mentions.filter(pk=number(request, "mention")).first()
     at = mention.start if mention else number(request, "at")
-    start = min(number(request, "from") or (at - LEAD if at > PART_CHARACTERS - LEAD else 0), row.length)
+    start = min(number(request, "from") or (at - LEAD if at > PART_CHARACTERS - LEAD else 0), len(row.text))
     window = Window(row.pk, start, start + PART_CHARACTERS, (mention.start, mention.end) if mention else None)
     others = project.documents.values_list("id", flat=True)
     return project_page(

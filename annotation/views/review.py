@@ -82,6 +82,8 @@ def _to_queue(request: HttpRequest, project: Project, mention_id: int | None = N
     query.pop("mention", None)
     if mention_id:
         query["mention"] = str(mention_id)
+    else:
+        query.pop("stay", None)
     return redirect(f"{project.get_absolute_url()}/review?{query.urlencode()}".rstrip("?"))
 
 

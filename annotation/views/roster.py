@@ -2,6 +2,7 @@
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -19,7 +20,7 @@ from annotation.views.access import ANY_MEMBER, OWNERS, project_page, project_vi
 from annotation.views.parameters import number, posted, showing_errors, words
 
 CONTEXT_CHARACTERS = 45
-ANSWER_FILTERS = {"comments": {"comment__gt": ""}, "failed": {"passed": False}}
+ANSWER_FILTERS = {"comments": Q(comment__gt=""), "failed": Q(passed=False)}
 
 
 class ReplyForm(forms.Form):
@@ -46,7 +47,7 @@ def workers(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(ANY_MEMBER)
 def worker(request: HttpRequest, project: Project, worker_id: int) -> HttpResponse:
     row = get_object_or_404(project.workers, pk=worker_id)
-    answers = row.answers.filter(**ANSWER_FILTERS.get(words(request, "show"), {}))
+    answers = row.answers.filter(ANSWER_FILTERS.get(words(request, "show"), Q()))
     if row.status == Worker.Status.WITHDRAWN:
         answers = answers.none()
     page = page_by_id(answers.select_related("mention", "task"), number(request, "after"), newest_first=True)
