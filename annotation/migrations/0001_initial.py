@@ -126,7 +126,7 @@ class Migration(migrations.Migration):
                 ('confidence', models.FloatField(default=0)),
                 ('counted', models.IntegerField(default=0)),
                 ('votes', models.IntegerField(default=0)),
-                ('audits', models.IntegerField(default=0)),
+                ('upheld', models.BooleanField(default=False)),
                 ('objection', models.CharField(blank=True, choices=[('tie', 'The answers are tied'), ('exhausted', 'Still unsure after the most answers allowed'), ('bad_span', 'Workers say the span is wrong'), ('disagreement', 'A sure linker and the crowd disagree')], max_length=12)),
                 ('version', models.IntegerField(default=0)),
                 ('source', models.CharField(choices=[('open', 'Open'), ('machine', 'Machine'), ('crowd', 'Crowd'), ('review', 'Review'), ('gold', 'Gold')], default='open', max_length=7)),
