@@ -13,9 +13,9 @@ from annotation.records import NIL
 PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "reach"]
 
 # The errors aimed at, as a share of those that the target allows: confidences are only estimates.
-AIMED_ERRORS = 0.8
+AIMED_ERRORS = 0.72
 # Asking does not start again until they pass this share, or each new fit would cost a few more answers.
-TOLERATED_ERRORS = 0.85
+TOLERATED_ERRORS = 0.77
 LEAST_THRESHOLD, MOST_THRESHOLD = 0.7, 0.999
 # What an answer typically leaves of a mention's chance of error. It only steers the forecast that
 # sets the threshold, which is made again as answers arrive.
@@ -23,10 +23,9 @@ ERROR_LEFT = 0.3
 
 TIED = 0.6  # a confidence under this, after all answers, is a tie
 HARD = 0.75  # and under this, the mention is for trusted workers
-FIRM = 0.99  # and from this on, it can serve as a check, and an audit has seen enough
+FIRM = 0.99  # and from this on, it can serve as a check
 
-MOST_AUDIT_ANSWERS = 3
-AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 300, 0.25
+AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 1000, 0.25
 
 # Priorities: audits first, as they keep all confidences honest; then answers that are due in any case.
 AUDIT_PRIORITY, REQUIRED_PRIORITY = 2000, 1000
@@ -62,17 +61,12 @@ def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
     if project.fixed_overlap:
         return Source.CROWD, Concern.TIE if mention.confidence < TIED else mention.objection, 0
     if mention.confidence >= project.threshold:
-        audit = min(room, int(_wants_audit(project, mention)))
+        # An audit ends only on agreement: a lone dissenter may be careless, or the one who is right.
+        audit = min(room, int(mention.lot < project.audit_share and not mention.upheld))
         return Source.CROWD if mention.votes else Source.MACHINE, mention.objection, audit
     if not room:
         return Source.OPEN, Concern.TIE if mention.confidence < TIED else Concern.EXHAUSTED, 0
     return Source.OPEN, "", 1
-
-
-def _wants_audit(project: Project, mention: Mention) -> bool:
-    if mention.lot >= project.audit_share or mention.audits >= MOST_AUDIT_ANSWERS:
-        return False
-    return not mention.audits or mention.confidence < FIRM
 
 
 def _is_firm(project: Project, mention: Mention) -> bool:

@@ -19,7 +19,7 @@ class _Slot(Expression):
         super().__init__(output_field=Field())
         self.position = position
 
-    def as_sql(self, *_: Any, **__: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         return "%s", [self]
 
 

@@ -1,6 +1,7 @@
 """How a worker is treated: what they are shown, when they are checked, and when they are stopped."""
 
 import random
+from collections.abc import Iterable
 
 from annotation.consensus import Reliability
 from annotation.models import Mention, Project, Purpose, Worker
@@ -11,12 +12,13 @@ DOUBTFUL_CHECK_SHARE, DOUBTFUL_BLIND_SHARE = 0.4, 0.7
 MOST_CHECKS_IN_DOUBT = 12  # a weak but honest worker may stay in doubt for ever
 TRUSTED_ACCURACY = 0.6  # the least that their interval must promise
 
-CARELESS = 0.98
+CARELESS, CLEARED = 0.98, 0.2  # the chances of carelessness that stop a worker, and that undo the stop
 LEAST_ANSWERS_TO_STOP = 6
 HASTY_SECONDS = 0.7
 HASTY_SHARE, LEAST_HASTY = 0.6, 12
 
 SURE_ENOUGH_TO_SUGGEST = 0.5
+FAR_FETCHED, LEAST_SHOWN = 0.0003, 4
 
 
 def is_trusted(reliability: Reliability) -> bool:
@@ -50,6 +52,12 @@ def is_blind(project: Project, reliability: Reliability, mention: Mention, purpo
     return random.random() < share
 
 
+def worth_showing(ranking: Iterable[tuple[str, float]]) -> list[str]:
+    """The entities of a ranking, without the far-fetched ones that a worker would only have to read past."""
+    entities = [(entity, chance) for entity, chance in ranking if entity != NIL]
+    return [e for place, (e, chance) in enumerate(entities) if place < LEAST_SHOWN or chance >= FAR_FETCHED]
+
+
 def suggested(mention: Mention) -> str | None:
     """The entity to mark, if the linker has one worth a worker's attention."""
     entity, probability = mention.suggestion[0] if mention.suggestion else (NIL, 0)
@@ -66,3 +74,9 @@ def status_earned(worker: Worker) -> str:
     if worker.credited >= LEAST_ANSWERS_TO_STOP and worker.reliability.careless >= CARELESS:
         return Worker.Status.CARELESS
     return worker.status
+
+
+def status_in_hindsight(worker: Worker) -> str:
+    """Later answers can show that a stopped worker was right, and the linker or the consensus wrong."""
+    cleared = worker.status == Worker.Status.CARELESS and worker.reliability.careless < CLEARED
+    return Worker.Status.ACTIVE if cleared else worker.status

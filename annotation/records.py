@@ -39,6 +39,11 @@ class Outcome(StrEnum):
     BAD_SPAN = "bad_span"
 
 
+def meaning(outcome: str, entity: str | None) -> str | None:
+    """The entity or NIL that a choice stands for, taken at its word. None where it takes no side."""
+    return NIL if outcome in (Outcome.NONE, Outcome.NOT_IN_KB) else entity
+
+
 @dataclass(slots=True)
 class Alias:
     text: str
@@ -78,6 +83,10 @@ class Answer:
     outcome: Outcome
     entity: str | None = None  # only with Outcome.ENTITY; it may have been found by search
     suggestion: str | None = None  # the candidate that was marked
+
+    @property
+    def meaning(self) -> str | None:
+        return meaning(self.outcome, self.entity)
 
 
 @dataclass(slots=True)

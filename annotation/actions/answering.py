@@ -15,7 +15,7 @@ from annotation.errors import InputError, NotFound
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.tallies import Tallies, Tally, read_tallies
-from annotation.records import NIL, Outcome
+from annotation.records import Outcome
 
 TESTS = (Purpose.CHECK, Purpose.QUALIFICATION)
 WORKER_FIELDS = ["status", "credited", "checks", "checks_passed", "hasty", "last_answered", "stored_standing"]
@@ -105,7 +105,7 @@ def _check_entity(worker: Worker, task: Task, choice: Choice) -> None:
 
 def _new_answer(worker: Worker, task: Task, mention: Mention, choice: Choice) -> Answer:
     now = timezone.now()
-    meant = NIL if choice.outcome in (Outcome.NONE, Outcome.NOT_IN_KB) else choice.entity
+    meant = records.meaning(choice.outcome, choice.entity)
     return Answer(
         project=worker.project,
         worker=worker,

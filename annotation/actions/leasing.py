@@ -15,7 +15,6 @@ from annotation.database import locked, update_rows, writing
 from annotation.models import Entity, Mention, Project, Purpose, Source, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
-from annotation.records import NIL
 
 CHECKS_TO_CHOOSE_FROM = 4
 
@@ -83,7 +82,7 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
     mention = _most_wanted(worker, reliability, patient)
     if mention is None or not has_room(project):
         return None  # and no check either: a check is only worth its price if real work follows
-    purpose = Purpose.AUDIT if mention.source != Source.OPEN or mention.audits else Purpose.LABEL
+    purpose = Purpose.LABEL if mention.source == Source.OPEN else Purpose.AUDIT
     if (test := quality.test_due(worker, reliability, held)) and (known := _known_mention(worker, test)):
         mention, purpose = known, test
         mention.revealed |= purpose == Purpose.QUALIFICATION
@@ -142,9 +141,9 @@ def _offer(project: Project, mention: Mention, purpose: Purpose) -> list[str]:
     """The candidates to show, the likeliest first."""
     if purpose in (Purpose.LABEL, Purpose.AUDIT) and mention.votes and not project.fixed_overlap:
         # Shuffled later. It drops what earlier workers rejected, and has what they found by search.
-        ranked = [entity for entity, _ in mention.ranking]
+        ranked = quality.worth_showing(mention.ranking)
     else:
-        ranked = [entity for entity in mention.prior if entity != NIL]
+        ranked = quality.worth_showing(mention.prior.items())
     ranked = ranked[: 2 * project.candidates_shown]
     answer = [mention.entity] if purpose in (Purpose.CHECK, Purpose.QUALIFICATION) else []
     keys = {key for (key,) in _not_retired(project.kb_id, ranked + answer)}

@@ -52,6 +52,7 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
         for simulation in project.simulations.all():  # they shared the old KB
             delete_project(simulation)
         refresh_candidates(project)
+    if project.answers.exists():  # they must be weighed again, and the accuracy estimated anew
         note_new_evidence(project)
     plan_project(project)
     return summary

@@ -23,7 +23,7 @@ from annotation.queries.progress import has_new_evidence, last_answer_id
 from annotation.queries.tallies import Tallies, Tally, read_tallies, with_mentions
 from annotation.records import NIL, Consensus, Outcome
 
-COUNT_FIELDS = ["counted", "votes", "audits"]
+COUNT_FIELDS = ["counted", "votes", "upheld"]
 SETTLED_FIELDS = ["entity", "confidence", "ranking", "objection", *COUNT_FIELDS, *asking.PLAN_FIELDS]
 BULKY_FIELDS = ["name", "extra", "candidates", "suggestion", "ranking"]
 
@@ -58,7 +58,8 @@ def settle(project: Project, tallies: Tallies) -> None:
         mention.ranking = ranking[:RANKING_LENGTH]
         mention.entity = consensus.entity
         mention.confidence = consensus.confidence if mention.label is None else 1
-        mention.counted, mention.votes, mention.audits = tally.counted, tally.votes, tally.audits
+        mention.counted, mention.votes = tally.counted, tally.votes
+        mention.upheld = consensus.entity in tally.audited_as
         mention.objection = _objection(project, tallies, tally, consensus)
         asking.plan(project, mention)
 
@@ -82,7 +83,9 @@ def settle_project(project: Project, refit: Callable[[Project], None]) -> None:
     start, last_answer = time.monotonic(), last_answer_id(project)
     refit(project)
     with suppress(RulesChanged):
-        for _, mentions in with_mentions(project.documents.only("project")):
+        for _, mentions in with_mentions(
+            project.documents.only("project"), Mention.objects.defer("name", "extra")
+        ):
             _settle_again(project, mentions)
         plan_project(project)
         rest = max(LEAST_REST, timedelta(seconds=REST * (time.monotonic() - start)))

@@ -20,6 +20,7 @@ __all__ = [
     "judge",
     "reliability",
     "weigh",
+    "weigh_all",
 ]
 
 BAD_SPAN_SHARES = (0.01, 0.5)  # the least and the most that are expected of a project's spans

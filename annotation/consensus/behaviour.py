@@ -5,6 +5,9 @@ import numpy as np
 from annotation.consensus.kinds import Crowd, Floats, Habit
 from annotation.consensus.table import UNLISTED_ENTITIES, Votes
 
+# A search misses an entity that is there. Answers cannot tell this rate: left free, it lets the fit explain
+# every NIL as an entity that nobody finds, and those mentions are then asked about for ever.
+OVERLOOKED = 0.1
 IDLE_SEARCH = 0.002  # even a guess is sometimes an entity that was not shown, so no answer is impossible
 
 
@@ -15,10 +18,10 @@ def _rejection(crowd: Crowd, votes: Votes) -> Floats:
 
 def knowing(crowd: Crowd, votes: Votes) -> Floats:
     """(cells,) The chance of the answer from a worker who knows that the option is true."""
-    gave_up = (1 - crowd.finds) * (votes.none * (1 - crowd.overlooks) + votes.not_in_kb * crowd.overlooks)
-    chance = votes.cells.spread(gave_up) * (1 - votes.shown)
-    chance[votes.chosen] = votes.picked + votes.searched * crowd.finds
-    chance[votes.nil] = votes.none * (1 - crowd.confirms) + votes.not_in_kb * crowd.confirms
+    gave_up, found_nothing = votes.none * (1 - crowd.searches), votes.not_in_kb * crowd.searches
+    chance = votes.cells.spread(gave_up + found_nothing * OVERLOOKED) * (1 - votes.shown)
+    chance[votes.chosen] = votes.picked + votes.searched * crowd.searches * (1 - OVERLOOKED)
+    chance[votes.nil] = gave_up + found_nothing
     return (1 - crowd.flags) * chance + votes.cells.spread(crowd.flags * votes.bad_span)
 
 

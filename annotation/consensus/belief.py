@@ -82,7 +82,7 @@ class Belief:
         self.posterior = _posterior(crowd, table, self.prior, self.own, self.pooled)
 
     def _multiply(self, logs: Floats) -> Floats:
-        """(difficulties, options) The chance of a difficulty and of all an item's answers, from their logs."""
+        """(difficulties, options) The chance of a difficulty and of an item's answers, from their logs."""
         options = self.table.options
         totals = np.array([sum_by(self.votes.option, row, options.size) for row in logs])
         scaled = np.exp(totals - options.spread(options.max(totals.max(axis=0)))) + TINY

@@ -79,10 +79,7 @@ class Crowd:
     difficulties: tuple[float, ...] = (0.2, 0.6, 0.2)
 
     flags: float = 0.02  # a worker who tries says `bad_span`, which tells nothing about the entity
-    # A worker who knows the truth and does not see it among the candidates...
-    finds: float = 0.4  # searches for the entity and finds it
-    overlooks: float = 0.1  # or, not having found it, says that it is not in the KB
-    confirms: float = 0.5  # says `not_in_kb` and not `none`, when the truth is NIL
+    searches: float = 0.5  # a worker who knows that no candidate fits searches, and does not just say `none`
     # A mistaken worker, each in turn...
     unsure: float = 0.1  # says so
     sway: float = 0.3  # takes a wrong suggestion
@@ -93,10 +90,9 @@ class Crowd:
 
     tie: float = 0.93  # a mention has the entity that its name has in its document
     persists: float = 0.7  # a worker who gets a name wrong does so again in the same document
-    # Recalibration of priors: slopes on the high, middle and low log-probabilities, then the biases of
-    # NIL and of unlisted entities.
-    linker_curve: tuple[float, ...] = (0.9, 0.8, 0.55, 0.0, 0.0)
-    candidate_curve: tuple[float, ...] = (0.8, 0.7, 0.6, 0.0, 0.0)
+    # Recalibration of priors: a slope for each of CURVE_PIECES, then the biases of NIL and unlisted entities.
+    linker_curve: tuple[float, ...] = (0.9, 0.85, 0.7, 0.95, 0.8, 0.5, 0.0, 0.0)
+    candidate_curve: tuple[float, ...] = (0.8, 0.7, 0.6, 0.8, 0.7, 0.5, 0.0, 0.0)
 
     @cached_property
     def log_mix(self) -> Floats:

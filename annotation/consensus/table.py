@@ -37,7 +37,9 @@ DEFAULT_NIL = 0.15
 # No prior is taken at its word when it leaves nothing for a surprise.
 LEAST_PRIOR = 1e-5
 LEAST_UNLISTED_LINKED, LEAST_UNLISTED_RAW = 0.001, 0.05
-CURVE_KNOTS = (-1.5, -4.0)  # the log-probabilities at which the recalibration may bend
+# The straight pieces of a recalibration: of high, middle and low log-probabilities, then of a favourite's
+# small, large and huge lead in log-odds.
+CURVE_PIECES = np.array([[-1.5, -4, -np.inf, 0, 1.5, 3], [np.inf, -1.5, -4, 1.5, 3, np.inf]])[:, :, None]
 
 
 def sum_by(keys: Indexes, values: Floats, size: int) -> Floats:
@@ -85,6 +87,21 @@ def _places(group: Sequence[Item]) -> dict[str, int]:
     return {name: place for place, name in enumerate([NIL, *entities], NIL_PLACE)}
 
 
+def _curve_features(options: Runs, prior: Floats, share: Floats, unlisted: np.ndarray) -> Floats:
+    """(8, options) What `Crowd`'s curves weigh. Slopes of 1 and biases of 0 leave a prior as it is.
+
+    A favourite's lead has slopes of its own. Most answers are about unsure mentions, and what they show
+    of those must not make the sure ones surer: only audits can tell how often a sure linker is wrong.
+    """
+    chance = options.normalise(prior * share)
+    own_lead = np.log(np.maximum(chance / (1 - chance), 1))
+    behind = np.log(prior) + options.spread(options.max(own_lead)) - own_lead
+    is_nil = np.zeros(options.size)
+    is_nil[options.starts + NIL_PLACE] = 1
+    values, (low, high) = np.array([behind, behind, behind, own_lead, own_lead, own_lead]), CURVE_PIECES
+    return np.vstack([np.minimum(np.maximum(values, low), high), is_nil, unlisted])
+
+
 class Table:
     """Groups of items, none of them empty."""
 
@@ -121,14 +138,7 @@ class Table:
         share = np.where(unlisted, options.spread(each), 1)
         share[options.starts] = 1 - named * each
 
-        log_prior, (upper, lower) = np.log(prior), CURVE_KNOTS
-        # (5, options) What `Crowd`'s curves weigh.
-        self.features = np.zeros((5, options.size))
-        self.features[0] = np.maximum(log_prior, upper)
-        self.features[1] = np.minimum(np.maximum(log_prior, lower), upper)
-        self.features[2] = np.minimum(log_prior, lower)
-        self.features[3, nil] = 1
-        self.features[4] = unlisted
+        self.features = _curve_features(options, prior, share, unlisted)
         self.log_share = np.log(share)
         self.linked = linked
         self.appeal = np.sqrt(prior * share)  # how much each option draws a worker who does not know

@@ -85,7 +85,7 @@ class Mention(models.Model):
     confidence = models.FloatField(default=0)
     counted = models.IntegerField(default=0)  # answers of workers who were not stopped
     votes = models.IntegerField(default=0)  # those of them that are not `unsure`
-    audits = models.IntegerField(default=0)  # and those that were audits
+    upheld = models.BooleanField(default=False)  # an answer in its audit agrees
     objection = models.CharField(max_length=12, choices=Concern, blank=True)  # what the answers alone raise
     version = models.IntegerField(default=0)  # grows with each change, so that a job never undoes a newer one
 

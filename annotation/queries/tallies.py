@@ -8,8 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from annotation import records
-from annotation.consensus import Item, Standing
-from annotation.consensus.batch import weigh_all
+from annotation.consensus import Item, Standing, weigh_all
 from annotation.database import in_batches
 from annotation.models import Answer, Document, Mention, Project, Purpose, Worker
 from annotation.models.corpus import LARGEST_GROUP
@@ -30,8 +29,8 @@ class Tally:
     answers: list[records.Answer] = field(default_factory=list)
     counted: int = 0
     votes: int = 0
-    audits: int = 0
     before_audit: int | None = None  # how many answers it had when its audit began
+    audited_as: set[str | None] = field(default_factory=set)  # what the counted answers have meant since
 
     def add(self, answer: records.Answer, purpose: str, status: str) -> None:
         if status in LEFT_OUT:
@@ -42,7 +41,8 @@ class Tally:
         if status in Worker.WORKING:
             self.counted += 1
             self.votes += answer.outcome != records.Outcome.UNSURE
-            self.audits += purpose == Purpose.AUDIT
+            if self.before_audit is not None:
+                self.audited_as.add(answer.meaning)
 
     @property
     def item(self) -> Item:
@@ -62,7 +62,7 @@ class Tallies:
 
     def weigh(self, project: Project) -> Iterator[tuple[Tally, records.Consensus]]:
         items = [[tally.item for tally in group] for group in self.groups]
-        return zip(self, weigh_all(project.crowd, items, self.standings) if items else [], strict=True)
+        return zip(self, weigh_all(project.crowd, items, self.standings), strict=True)
 
 
 def without_answers(mentions: Iterable[Mention]) -> Tallies:
@@ -99,7 +99,10 @@ def read_tallies(mentions: Sequence[Mention], *, with_checks: bool = False) -> T
     return tallies
 
 
-def with_mentions(documents: QuerySet[Document]) -> Iterator[tuple[list[Document], list[Mention]]]:
-    """Documents a few at a time, with all their mentions."""
+def with_mentions(
+    documents: QuerySet[Document], mentions: QuerySet[Mention] | None = None
+) -> Iterator[tuple[list[Document], list[Mention]]]:
+    """Documents a few at a time, with all their mentions, or with those among `mentions`."""
+    mentions = Mention.objects.all() if mentions is None else mentions
     for batch in in_batches(documents, DOCUMENTS_AT_ONCE):
-        yield batch, list(Mention.objects.filter(document__in=[d.pk for d in batch]).order_by("id"))
+        yield batch, list(mentions.filter(document__in=[d.pk for d in batch]).order_by("id"))

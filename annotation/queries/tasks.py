@@ -10,7 +10,6 @@ from annotation.errors import NotFound
 from annotation.models import Answer, Mention, Project, Purpose, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.knowledge import cards
-from annotation.records import NIL
 
 CONTEXT_CHARACTERS = 350  # on either side
 PREVIEWS, PREVIEWS_FROM = 8, 100
@@ -52,7 +51,7 @@ def previews(project: Project) -> list[dict[str, Any]]:
     mentions = Mention.objects.filter(document__in=documents)[:PREVIEWS_FROM]
     tasks = []
     for mention in sorted(mentions, key=lambda m: (m.gold is not None, len(m.candidates) < 2))[:PREVIEWS]:
-        shown = [entity for entity in mention.prior if entity != NIL][: project.candidates_shown]
+        shown = quality.worth_showing(mention.prior.items())[: project.candidates_shown]
         suggestion = quality.suggested(mention)
         tasks.append(Task(pk=mention.pk, mention=mention, shown=shown, suggestion=suggestion))
     return [present(project, task) for task in tasks]

@@ -1,14 +1,15 @@
 """Learns whom to trust from all of a project's answers, and reports what the dataset is worth."""
 
-from annotation import records
+from django.db.models import Exists, OuterRef
+
+from annotation import quality, records
 from annotation.actions.settling import settle_project
 from annotation.consensus import NEWCOMER
 from annotation.database import locked, snapshot, update_rows, writing
-from annotation.models import Project
+from annotation.models import Answer, Mention, Project
 from annotation.queries.progress import progress
 from annotation.queries.tallies import Tallies, read_tallies, with_mentions
-from annotation.records import NIL, Outcome
-from learning.crowd.accuracy import Audit, audit, estimate_accuracy
+from learning.crowd.accuracy import Audit, Picked, audit, estimate_accuracy
 from learning.crowd.agreement import agreement
 from learning.crowd.decl import fit_crowd_features
 from learning.crowd.fit import Fit, fit
@@ -41,8 +42,9 @@ def _refit(project: Project) -> tuple[Tallies, Fit]:
             since = worker.standing - before[worker.pk]  # answers that came during the fit
             unfitted = before[worker.pk] if worker.stopped else NEWCOMER
             worker.standing = result.standings.get(worker.pk, unfitted) + since
-            worker.alpha = alpha.get(worker.pk)
-        update_rows(workers, ["stored_standing", "alpha"])
+            worker.alpha, worker.project = alpha.get(worker.pk), project
+            worker.status = quality.status_in_hindsight(worker)
+        update_rows(workers, ["stored_standing", "alpha", "status"])
         project.save(update_fields=["crowd_parameters"])
     return tallies, result
 
@@ -50,7 +52,9 @@ def _refit(project: Project) -> tuple[Tallies, Fit]:
 def _answered(project: Project) -> Tallies:
     """The groups that have an answer."""
     groups = []
-    for _, mentions in with_mentions(project.documents.only("project")):
+    answers = Answer.objects.filter(mention__document=OuterRef("document"), mention__group=OuterRef("group"))
+    answered = Mention.objects.filter(Exists(answers)).defer("name", "extra", "ranking")
+    for _, mentions in with_mentions(project.documents.only("project"), answered):
         tallies = read_tallies(mentions, with_checks=True)
         groups += [group for group in tallies.groups if any(tally.answers for tally in group)]
     return Tallies(groups, {})
@@ -86,18 +90,17 @@ def _report(project: Project, tallies: Tallies, result: Fit) -> None:
 
 
 def _labels(answers: list[records.Answer]) -> list[str]:
-    return [a.entity or NIL for a in answers if a.outcome not in (Outcome.UNSURE, Outcome.BAD_SPAN)]
+    return [answer.meaning for answer in answers if answer.meaning is not None]
 
 
 def _audits(project: Project, tallies: Tallies) -> list[Audit]:
-    return [
-        audit(
-            project.crowd, [member.item for member in group], position, tally.before_audit, tallies.standings
-        )
+    sample = [
+        Picked([member.item for member in group], position, tally.before_audit)
         for group in tallies.groups
         for position, tally in enumerate(group)
         if tally.before_audit is not None and tally.mention.label is None
     ]
+    return audit(project.crowd, sample, tallies.standings)
 
 
 def _reviews(project: Project) -> list[Audit]:

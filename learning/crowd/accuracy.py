@@ -6,13 +6,14 @@ further answers reveal. And on some mentions the whole crowd may share a mistake
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from annotation.consensus import Crowd, Item, Standing, weigh
+from annotation.consensus import Crowd, Item, Standing, weigh_all
 from annotation.consensus.kinds import INTERVAL, Floats
+from annotation.consensus.table import Runs
 
 # The log of the factor on the odds of error: its grid, and how far from 0 it is expected to lie.
 SHIFTS = np.linspace(-4, 4, 161)
@@ -55,17 +56,22 @@ class Accuracy:
         return NOTES[self.basis]
 
 
-def audit(
-    crowd: Crowd, group: Sequence[Item], position: int, earlier: int, standings: Mapping[int, Standing]
-) -> Audit:
-    """The audit of `group[position]`, which was picked when it had its first `earlier` answers.
+class Picked(NamedTuple):
+    """`group[position]` was picked for an audit when it had its first `earlier` answers."""
 
-    Both views use today's crowd, so that what a fit has already learnt from the audit is not counted again.
-    """
-    before = list(group)
-    before[position] = replace(group[position], answers=group[position].answers[:earlier])
-    settled = weigh(crowd, before, standings)[position]
-    return Audit(settled.confidence, weigh(crowd, group, standings)[position].probabilities[settled.entity])
+    group: Sequence[Item]
+    position: int
+    earlier: int
+
+
+def audit(crowd: Crowd, sample: Sequence[Picked], standings: Mapping[int, Standing]) -> list[Audit]:
+    """Both views use today's crowd, so that what a fit has learnt from an audit is not counted again."""
+    then = [list(picked.group) for picked in sample]
+    for group, (_, position, earlier) in zip(then, sample, strict=True):
+        group[position] = replace(group[position], answers=group[position].answers[:earlier])
+    before, after = (weigh_all(crowd, groups, standings) for groups in (then, [p.group for p in sample]))
+    places = Runs([len(group) for group in then]).starts + [picked.position for picked in sample]
+    return [Audit(before[at].confidence, after[at].probabilities[before[at].entity]) for at in places]
 
 
 def _shifted(confidences: Floats) -> Floats:

@@ -19,6 +19,9 @@ WARM_UP_ROUNDS = 2  # the workers are sized up before the crowd is learnt from t
 MOST_ROUNDS = 30
 SETTLED = 5e-4  # a round that moves the confidences by less, on average, is the last
 LEAST_WRONG_ANSWERS = 10  # under this many, sway is not reported
+SUSPICIOUSLY_POOR = 0.6  # the share of answers that come from knowing the truth
+LITTLE_TRUST = (0.2,) * 6 + (0.0, 0.0)
+DOUBTING = Crowd(linker_curve=LITTLE_TRUST, candidate_curve=LITTLE_TRUST)
 
 
 @dataclass
@@ -53,6 +56,22 @@ def _fit_answered(groups: Sequence[Sequence[Item]], crowd: Crowd) -> Fit:
     table = Table(groups)
     votes = Votes(table)
     workers, worker = np.unique([answer.worker for answer in votes.answers], return_inverse=True)
+    belief, standings = _converge(crowd, table, votes, worker)
+    if np.array(belief.crowd.difficulties) @ belief.knows.mean(axis=1) < SUSPICIOUSLY_POOR:
+        # Workers who all contradict a sure linker look careless. It may be the linker that is wrong.
+        other = _converge(DOUBTING, table, votes, worker)
+        belief, standings = max((belief, standings), other, key=lambda found: _foresight(found[0]))
+    return Fit(
+        belief.crowd,
+        dict(zip(workers.tolist(), standings, strict=True)),
+        _by_group(groups, to_consensus(table, belief.posterior, belief.evidence)),
+        sway=_share_following(belief, votes.mark, votes.marked),
+        blind_sway=_share_following(belief, *_unmarked_favourites(belief)),
+    )
+
+
+def _converge(crowd: Crowd, table: Table, votes: Votes, worker: Indexes) -> tuple[Belief, Floats]:
+    """The belief, and the standings (workers, kinds). `worker` numbers each answer's worker."""
     by_worker = csr_array((np.ones(len(worker)), (worker, np.arange(len(worker)))))
     others = np.zeros((len(worker), KINDS))  # each answerer's standing without this answer
     confidence = np.zeros(len(table.items))
@@ -66,13 +85,12 @@ def _fit_answered(groups: Sequence[Sequence[Item]], crowd: Crowd) -> Fit:
             break
         if number > WARM_UP_ROUNDS:
             crowd = improve(belief, standings)
-    return Fit(
-        belief.crowd,
-        dict(zip(workers.tolist(), standings, strict=True)),
-        _by_group(groups, to_consensus(table, belief.posterior, belief.evidence)),
-        sway=_share_following(belief, votes.mark, votes.marked),
-        blind_sway=_share_following(belief, *_unmarked_favourites(belief)),
-    )
+    return belief, standings
+
+
+def _foresight(belief: Belief) -> float:
+    """How well each answer follows from all the others."""
+    return float(np.log(belief.foreseen(belief.crowd)) @ belief.weight)
 
 
 def _unmarked_favourites(belief: Belief) -> tuple[Indexes, Floats]:

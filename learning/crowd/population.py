@@ -11,23 +11,12 @@ from annotation.consensus.kinds import SKILLS, Crowd, Floats, Habit
 from annotation.consensus.table import count_others
 
 COLD = Crowd()
-RATES = (
-    "flags",
-    "finds",
-    "overlooks",
-    "confirms",
-    "unsure",
-    "sway",
-    "strays",
-    "rejects",
-    "plausible",
-    "claims",
-)
+RATES = ("flags", "searches", "unsure", "sway", "strays", "rejects", "plausible", "claims")
 
 # How far from the cold start a parameter is expected to lie: log-odds, then slopes and biases.
 RATE_SPREAD = 1.0
-CURVE_SPREAD = np.array([0.3, 0.3, 0.3, 0.8, 0.8])
-LEAST_CURVE = np.array([0.05, 0.05, 0.05, -np.inf, -np.inf])  # a curve keeps rising
+CURVE_SPREAD = np.array([0.3] * 6 + [0.8] * 2)
+LEAST_CURVE = np.array([0.05] * 6 + [-np.inf] * 2)  # a curve keeps rising
 # The cold start's shares weigh as much as this many workers, mentions or mistakes.
 PRIOR_WORKERS, PRIOR_MENTIONS, PRIOR_MISTAKES = 8, 100, 5
 NUDGE = 1e-4  # of a log-odds, for finite differences

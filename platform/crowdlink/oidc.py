@@ -3,7 +3,6 @@
 An identity is the provider's subject. Its mail address is not even asked for, so it can claim no account.
 """
 
-# mypy: disable-error-code="import-untyped"
 import logging
 import re
 from itertools import count

@@ -8,9 +8,10 @@ from statistics import fmean, median
 import numpy as np
 import pytest
 
+from annotation import quality
 from annotation.consensus import NEWCOMER, Crowd, Item, judge, reliability, weigh
 from annotation.records import NIL, Answer, Outcome
-from learning.crowd.accuracy import audit, estimate_accuracy
+from learning.crowd.accuracy import Picked, audit, estimate_accuracy
 from learning.crowd.fit import fit
 
 CANDIDATES, SHOWN = list("abcdefgh"), 6
@@ -137,7 +138,7 @@ def test_careless_workers_show_within_a_dozen_answers_and_honest_ones_do_not():
         for count, g in enumerate(study.rng.sample(range(len(study.groups)), 30), 1):
             answer = study.answer(g, number, blind=count % 2)
             standing = standing + judge(crowd, study.groups[g], 0, answer, {number: standing})
-            if reliability(crowd, standing).careless > 0.95:
+            if reliability(crowd, standing).careless >= quality.CARELESS:
                 at = count
                 break
         caught[worker.habit].append(at)
@@ -177,7 +178,9 @@ def test_audited_estimate_covers_the_true_accuracy():
     for place in [*earlier] * 2:
         study.ask(*place)
     result = fit(study.groups, crowd)
-    audits = [audit(result.crowd, study.groups[g], i, n, result.standings) for (g, i), n in earlier.items()]
+    audits = audit(
+        result.crowd, [Picked(study.groups[g], i, n) for (g, i), n in earlier.items()], result.standings
+    )
     confidence, right = study.judged(result)
     estimate = estimate_accuracy(confidence, audits)
     assert estimate.low < right.mean() < estimate.high < estimate.low + 0.07

@@ -123,7 +123,7 @@ def test_answer_is_not_its_own_witness():
 
 
 def test_interval_narrows_around_the_true_accuracy():
-    early, late = (reliability(CROWD, standing_on_gold(([pick("a")] * 4 + [pick("b")]) * n)) for n in (1, 40))
+    early, late = (reliability(CROWD, standing_on_gold(([pick("a")] * 4 + [pick("c")]) * n)) for n in (1, 40))
     assert early.low < late.low < 0.8 < late.high < early.high
 
 

@@ -54,7 +54,8 @@ def finish(project):
 
 
 def suggest(project, entity, probability):
-    project.mentions.update(suggestion=[[entity, probability], ["", 1 - probability]], run=1)
+    rest = [[other, (1 - probability) / 4] for other in [*MEANINGS, ""] if other != entity]
+    project.mentions.update(suggestion=[[entity, probability], *rest], run=1)
     type(project).objects.filter(pk=project.pk).update(evidence_version=project.evidence_version + 1, run=1)
     settle(project)
 
@@ -206,10 +207,7 @@ HABITS = {
 @pytest.mark.parametrize("habit", HABITS)
 def test_a_careless_worker_is_stopped_and_credited_and_their_mentions_reopen(habit):
     project = ambiguous(60, gold=30)
-    suggest(project, "port", 0.5)
-    Mention.objects.filter(project=project).update(
-        suggestion=[["port", 0.52], *([e, 0.16] for e in MEANINGS[1:])]
-    )
+    suggest(project, "port", 0.52)
     careless = ApiWorker(project)
     reply = work(careless, HABITS[habit])
     settle(project)

@@ -80,6 +80,7 @@ def test_the_server_weighs_answers_and_expires_leases_by_itself():
     worker = ApiWorker(project)
     worker.answer(worker.task())
     with serving():
-        eventually(lambda: project.workers.get().alpha is not None)
+        eventually(project.reports.exists)
         eventually(lambda: not project.tasks.filter(state="held").exists())
     assert project.reports.latest("id").answers == 1
+    assert project.workers.get().alpha is not None
