@@ -2,12 +2,16 @@
 
 import html
 import re
+from datetime import timedelta
+
+from django.utils import timezone
 
 from annotation.actions import proposing
 from annotation.actions.settling import save_group
 from annotation.database import writing
+from annotation.models import Job, Project
 from annotation.queries.tallies import read_tallies
-from tests.support import ApiWorker, make_project, member, web_client
+from tests.support import ApiWorker, eventually, make_project, member, web_client
 
 CANDIDATES = [{"id": "port", "prior": 0.45}, {"id": "stars", "prior": 0.45}]
 
@@ -28,6 +32,9 @@ def tied(documents=3, **changes):
     """Each mention has one vote for the port and one for the stars."""
     rows = [vela(n) for n in range(documents)] if isinstance(documents, int) else documents
     project = make_project(rows, min_answers=2, max_answers=2, blind_share=1, **changes)
+    # A running server would refit the workers, and so break the ties.
+    eventually(lambda: not project.jobs.filter(state__in=Job.UNFINISHED).exists())
+    Project.objects.filter(pk=project.pk).update(settle_after=timezone.now() + timedelta(days=1))
     answer_all(ApiWorker(project), "port", comment="A <b>harbour</b>, surely")
     answer_all(ApiWorker(project), "stars")
     project.workers.update(stored_standing=b"")  # else whoever came second counts for less
