@@ -117,7 +117,8 @@ class Mention(models.Model):
             models.Index(fields=["project", "entity", "source", "concern", "confidence"], name="links"),
             # No answer changes these two.
             models.Index(F("project"), NAME_OPENING, F("id"), name="namesakes"),
-            models.Index(fields=["project", "-lot"], condition=Q(gold=None), name="sample"),
+            # Every lot meets the condition. It keeps SQLite from scanning a project in the lots' order.
+            models.Index(fields=["project", "-lot"], condition=Q(gold=None, lot__gte=0), name="sample"),
         ]
 
     @property

@@ -14,7 +14,8 @@ LOTS_READ = 10_000
 
 def draw(project: Project, below: float) -> Mention | None:
     """The settled mention with the next highest lot. Workers audit from the lowest, so the samples differ."""
-    rows = project.mentions.filter(gold=None, lot__lt=below).order_by("-lot").values_list("id", "source")
+    lots = project.mentions.filter(gold=None, lot__gte=0, lot__lt=below)  # as the index "sample" has them
+    rows = lots.order_by("-lot").values_list("id", "source")
     checked = set(project.spot_checks.values_list("mention", flat=True))
     for size in (100, LOTS_READ):
         for id, source in rows[:size]:
