@@ -400,7 +400,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='mention',
-            index=models.Index(condition=models.Q(('gold', None)), fields=['project', '-lot'], name='sample'),
+            index=models.Index(condition=models.Q(('gold', None), ('lot__gte', 0)), fields=['project', '-lot'], name='sample'),
         ),
         migrations.AddConstraint(
             model_name='membership',
