@@ -27,6 +27,7 @@ TERMS = 2**18  # words are hashed, so one that training never saw still matches 
 SPLIT_TERMS = 300  # the commonest, on which trees may split; all terms count in the length of |x - y|
 TREES, DEPTH = 100, 3
 FEATURE_SHARE = 0.1  # tried at each split
+LENGTH_COPIES = 30  # of each length, so that nearly every split tries it
 MAX_MENTIONS = 8000  # a sample of the labelled ones
 NEGATIVES = 4  # drawn for each mention
 CHUNK = 8192  # pairs scored at a time
@@ -91,10 +92,10 @@ class Pairs:
         x = tf_idf(self.mention_terms[self.mention[pairs]], idf)
         y = tf_idf(self.entity_terms[self.entity[pairs]], idf)
         terms = abs(x - y)
-        parts = [terms[:, split_terms].toarray(), sparse.linalg.norm(terms, axis=1)]
+        parts = [terms[:, split_terms].toarray(), copies(sparse.linalg.norm(terms, axis=1))]
         if self.deep:
             deep = abs(self.deep.mentions[self.mention[pairs]] - self.deep.entities[self.deep_entity[pairs]])
-            parts += [deep, np.linalg.norm(deep, axis=1)]
+            parts += [deep, copies(np.linalg.norm(deep, axis=1))]
         return np.column_stack(parts).astype(np.float32, copy=False)
 
 
@@ -163,6 +164,10 @@ class DeclClassifier:
         """`deep` is what the classifier was fitted with."""
         arrays = load_file(folder / WEIGHTS_FILE)
         return cls(deep, arrays.pop("idf"), arrays.pop("split_terms"), Ensemble(**arrays))
+
+
+def copies(lengths: np.ndarray) -> np.ndarray:
+    return lengths[:, None].repeat(LENGTH_COPIES, axis=1)
 
 
 def draw_examples(documents: Sequence[Document], random: np.random.Generator) -> list[Document]:

@@ -14,6 +14,7 @@ from learning.linking.knowledge import KnowledgeBase
 WINDOW = 150  # characters between two mentions, the paper's δ
 MOST_PARTNERS = 20  # later mentions that one is paired with, however densely they overlap
 NEGATIVES = 5
+LEAST_PRIOR = 1e-6
 SETTLED = 0.9  # the confidence from which a consensus counts as a label
 HELD_OUT = 20  # one pair or document in so many
 WORD_BUCKETS = 2**20
@@ -31,9 +32,18 @@ def settled_entity(mention: Mention) -> str | None:
     return mention.gold
 
 
-def pick(matrix: sparse.csr_array, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A random filled column of each of `rows`, none of which is empty."""
-    return matrix.indices[random.integers(matrix.indptr[rows], matrix.indptr[rows + 1])]
+class Lottery:
+    """Draws a filled column from rows of a matrix, in proportion to their values."""
+
+    def __init__(self, weights: sparse.csr_array) -> None:
+        self.weights = weights
+        self.totals = np.append(0, weights.data.cumsum(dtype=np.float64))
+
+    def draw(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """None of `rows` is empty."""
+        starts, ends = self.weights.indptr[rows], self.weights.indptr[rows + 1]
+        places = self.totals.searchsorted(random.uniform(self.totals[starts], self.totals[ends])) - 1
+        return self.weights.indices[places.clip(starts, ends - 1)]
 
 
 @dataclass(frozen=True)
@@ -43,8 +53,8 @@ class Pairs:
     first: np.ndarray  # (pairs,)
     second: np.ndarray  # (pairs,)
     held_out: np.ndarray  # (pairs,) bool
-    pools: sparse.csr_array  # (pairs, pools): the pools that a pair draws its negatives from
-    members: sparse.csr_array  # (pools, entities)
+    pools: Lottery  # (pairs, pools): the pools that a pair draws its negatives from
+    members: Lottery  # (pools, entities)
     batch_weight: float
 
     def __len__(self) -> int:
@@ -61,8 +71,8 @@ class Pairs:
 
     def examples(self, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """(chosen, 2 + NEGATIVES): an entity, a related one, and rivals of the related one."""
-        pools = pick(self.pools, np.repeat(chosen[:, None], NEGATIVES, axis=1), random)
-        return np.column_stack([self.first[chosen], self.second[chosen], pick(self.members, pools, random)])
+        pools = self.pools.draw(np.repeat(chosen[:, None], NEGATIVES, axis=1), random)
+        return np.column_stack([self.first[chosen], self.second[chosen], self.members.draw(pools, random)])
 
 
 def graph_pairs(kb: KnowledgeBase) -> Pairs:
@@ -70,7 +80,8 @@ def graph_pairs(kb: KnowledgeBase) -> Pairs:
     first, second = kb.neighbours.nonzero()
     name_words = one_hot((words(e.name)[:NAME_WORDS] or [""] for e in kb.entities), "word", WORD_BUCKETS)
     held_out = (first + second) % HELD_OUT == HELD_OUT - 1  # alike in both directions
-    return Pairs(first, second, held_out, name_words[second], name_words.T.tocsr(), GRAPH_BATCH_WEIGHT)
+    pools, members = Lottery(name_words[second]), Lottery(name_words.T.tocsr())
+    return Pairs(first, second, held_out, pools, members, GRAPH_BATCH_WEIGHT)
 
 
 def linked_mentions(kb: KnowledgeBase, document: Document) -> list[tuple[Mention, int]]:
@@ -94,19 +105,25 @@ def mention_pairs(kb: KnowledgeBase, documents: Sequence[Document]) -> Pairs:
     """Entities that are mentioned close together. Rivals are the other candidates of the second mention."""
     rows: list[int] = []
     held_out: list[bool] = []
-    rivals: list[tuple[int, int]] = []
+    rivals: list[tuple[int, int, float]] = []
     pairs: list[tuple[int, int]] = []
     for document in documents:
         linked, offset = linked_mentions(kb, document), len(rows)
         pairs += ((offset + here, offset + there) for here, there in near_each_other(linked))
         held_out += [zlib.crc32(document.text.encode(errors="replace")) % HELD_OUT == 0] * len(linked)
         for mention, row in linked:
-            others = {kb.rows.get(candidate.id, row) for candidate in mention.candidates or []} - {row}
-            rivals += ((len(rows), other) for other in others or [row])
+            priors = {kb.rows[c.id]: c.prior for c in mention.candidates or [] if c.id in kb}
+            priors.pop(row, None)
+            rivals += ((len(rows), other, prior) for other, prior in (priors or {row: 1}).items())
             rows.append(row)
     first, second = np.array(pairs, int).reshape(-1, 2).T
     pools = counts(np.arange(len(pairs)), second, (len(pairs), len(rows)))
-    members = counts(*np.array(rivals, int).reshape(-1, 2).T, (len(rows), len(kb)))
-    entities = np.array(rows, int)
-    pairs_held_out = np.array(held_out, bool)[second]
-    return Pairs(entities[first], entities[second], pairs_held_out, pools, members, MENTION_BATCH_WEIGHT)
+    pool, rival, prior = np.reshape(rivals, (-1, 3)).T
+    # A likely rival is drawn more often: most candidates are too far off to teach anything.
+    members = sparse.csr_array(
+        (np.sqrt(prior.clip(LEAST_PRIOR)), (pool.astype(int), rival.astype(int))), (len(rows), len(kb))
+    )
+    entities, apart = np.array(rows, int), np.array(held_out, bool)[second]
+    return Pairs(
+        entities[first], entities[second], apart, Lottery(pools), Lottery(members), MENTION_BATCH_WEIGHT
+    )

@@ -1,7 +1,7 @@
 """Fits DSRM's network to pairs of related entities (section 3.2)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from learning.linking.dsrm_network import Bags, Features, Network
 from learning.linking.dsrm_pairs import Pairs
 
 BATCH = 512  # pairs
-STEPS = 300
-FEWEST_EPOCHS, MOST_EPOCHS = 0.5, 4  # half an epoch sees each pair in one of its two orders
+STEPS = 200
+FEWEST_EPOCHS, MOST_EPOCHS = 0.25, 4  # an epoch has each pair in both of its orders
 ROUND = 50  # steps between two choices of γ
 GAMMAS = (5.0, 7.0, 10.0, 14.0, 20.0)
 FIRST_GAMMA = 10.0
@@ -68,15 +68,15 @@ class Trainer:
         self.random = np.random.default_rng(seed)
         self.dropout = torch.Generator(self.device).manual_seed(seed)
 
-    def fit(self, steps: int, report: Callable[[float], None]) -> None:
-        """`report` is told the share of the steps that is done."""
+    def fit(self, steps: int) -> Iterator[float]:
+        """Take steps at a rate that falls to zero in the second half, and yield the share done after each."""
         chosen = self.pairs.draw(steps * BATCH, self.random)
         held_out = self.examples(self.random.permutation(np.flatnonzero(self.pairs.held_out))[:MOST_HELD_OUT])
         for start in range(0, len(chosen), ROUND * BATCH):
-            report(start / len(chosen))
             batches = self.examples(chosen[start : start + ROUND * BATCH]).split(BATCH)
             for step, batch in enumerate(batches, start // BATCH):
                 self.step(batch, pace=min(1, 2 * (1 - step / steps)))
+                yield (step + 1) / steps
             if len(held_out) >= FEWEST_HELD_OUT:
                 self.gamma = self.best_gamma(held_out)
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from annotation.records import NIL, Distribution, Document, Mention, name_key
 from learning.linking.dsrm_inputs import trigram_rows
-from learning.linking.dsrm_pairs import settled_entity
+from learning.linking.dsrm_pairs import LEAST_PRIOR, settled_entity
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.relatedness import Measure
 
@@ -20,7 +20,6 @@ CANDIDATES = 30
 CONTEXT = 300  # characters on each side of a mention, and of a description
 CONTEXT_WEIGHT = 5.0  # of context similarity, against the logarithm of the prior
 SURE_PRIOR = 0.95
-LEAST_PRIOR = 1e-6
 NEIGHBOURS = 20
 CONTRAST = 2  # the power that relatedness is raised to, so that many weak ties do not outvote a strong one
 FAINT_EDGE = 0.05  # a graph whose edges are all weaker than this is not scaled up to full strength
