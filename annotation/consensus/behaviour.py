@@ -43,6 +43,18 @@ def mistaken(crowd: Crowd, votes: Votes) -> Floats:
     return (1 - crowd.flags) * (1 - crowd.unsure) * wrong + cells.spread(abstains)
 
 
+def eager(crowd: Crowd, votes: Votes) -> Floats:
+    """(cells,) The chance of the answer from a worker who will link, when the option is true."""
+    chance = votes.cells.spread(_any_link(crowd, votes)) * (1 - votes.shown)
+    chance[votes.chosen] += votes.picked
+    return chance
+
+
+def _any_link(crowd: Crowd, votes: Votes) -> Floats:
+    """(answers,) The chance of this answer from one who takes a likely candidate, if there is any."""
+    return votes.likely_pick + _rejection(crowd, votes) * (votes.count == 0)
+
+
 def guessing(crowd: Crowd, votes: Votes) -> Floats:
     """(habits, answers) The chance of the answer under each habit that takes no notice of the truth."""
     rejection = _rejection(crowd, votes)
@@ -53,6 +65,6 @@ def guessing(crowd: Crowd, votes: Votes) -> Floats:
     chance[Habit.FIRST] = votes.took_first + no_candidates
     chance[Habit.COPIES] = np.where(votes.marked, votes.took_mark, random)
     chance[Habit.REJECTS] = rejection
-    chance[Habit.LINKS] = votes.likely_pick + no_candidates
+    chance[Habit.LINKS] = _any_link(crowd, votes)
     chance[Habit.SKIPS] = (votes.unsure + votes.bad_span) / 2
     return chance

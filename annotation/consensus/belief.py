@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from annotation.consensus.behaviour import guessing, knowing, mistaken
-from annotation.consensus.kinds import FOLLOWS, KINDS, KNOWS, Crowd, Floats, Habit
+from annotation.consensus.behaviour import eager, guessing, knowing, mistaken
+from annotation.consensus.kinds import FOLLOWS, INFORMED, KINDS, KNOWS, Crowd, Floats
 from annotation.consensus.table import NIL_PLACE, UNLISTED_PLACE, Table, Votes, sum_by
 from annotation.records import Consensus
 
@@ -58,6 +58,15 @@ def _posterior(crowd: Crowd, table: Table, prior: Floats, own: Floats, pooled: F
     return table.options.normalise(prior * own)
 
 
+def _parts(crowd: Crowd, votes: Votes) -> tuple[Floats, Floats, Floats]:
+    """Each answer's chance if known (cells,), by INFORMED habit (2, cells), and guessed (habits, answers)."""
+    return (
+        knowing(crowd, votes),
+        np.array([mistaken(crowd, votes), eager(crowd, votes)]),
+        guessing(crowd, votes),
+    )
+
+
 class Belief:
     """What a table's answers say, given the chances (answers, kinds) of each answerer's kind."""
 
@@ -65,7 +74,7 @@ class Belief:
         self.crowd, self.table, self.votes = crowd, table, votes
         # (difficulties, answers) and (difficulties, habits, answers)
         self.knows, self._follows = KNOWS @ kinds.T, FOLLOWS @ kinds.T
-        self._parts = knowing(crowd, votes), mistaken(crowd, votes), guessing(crowd, votes)
+        self._parts = _parts(crowd, votes)
         self._likelihood = self._answer_chances(*self._parts)
 
         # (answers,) One who says the same of a name several times in a document may have decided just once.
@@ -98,7 +107,7 @@ class Belief:
         spread = self.votes.cells.spread
         chances = spread((self._follows * guessed).sum(axis=1))
         chances += spread(self.knows) * known
-        chances += spread(self._follows[:, Habit.MISTAKEN]) * wrong
+        chances += (spread(self._follows[:, INFORMED]) * wrong).sum(axis=1)
         return chances
 
     @cached_property
@@ -118,7 +127,7 @@ class Belief:
         known, wrong, guessed = self._parts
         belief, total = self._without_answer, self.votes.cells.sum
         by_habit = total(belief)[:, None, :] * guessed
-        by_habit[:, Habit.MISTAKEN] = total(belief * wrong)
+        by_habit[:, INFORMED] = total(belief[:, None, :] * wrong)
         by_habit = by_habit.reshape(-1, by_habit.shape[-1])
         chances = total(belief * known).T @ KNOWS + by_habit.T @ FOLLOWS.reshape(-1, KINDS)
         return np.log(chances) * self.weight[:, None]
@@ -128,15 +137,15 @@ class Belief:
         belief, cells = self._without_answer, self.votes.cells
         return (
             (belief * cells.spread(self.knows)).sum(axis=0),
-            (belief * cells.spread(self._follows[:, Habit.MISTAKEN])).sum(axis=0),
+            (belief[:, None, :] * cells.spread(self._follows[:, INFORMED])).sum(axis=0),
             (cells.sum(belief)[:, None, :] * self._follows).sum(axis=0),
         )
 
     def foreseen(self, crowd: Crowd) -> Floats:
         """(answers,) The chance of each answer given all the others, at `crowd`'s rates."""
-        votes, (knows, errs, guesses) = self.votes, self._weights
-        informed = votes.cells.sum(knows * knowing(crowd, votes) + errs * mistaken(crowd, votes))
-        return informed + (guesses * guessing(crowd, votes)).sum(axis=0)
+        (knows, errs, guesses), (known, wrong, guessed) = self._weights, _parts(crowd, self.votes)
+        informed = self.votes.cells.sum(knows * known + (errs * wrong).sum(axis=0))
+        return informed + (guesses * guessed).sum(axis=0)
 
 
 def to_consensus(table: Table, posterior: Floats, evidence: Floats) -> list[Consensus]:

@@ -20,17 +20,23 @@ Standing = Floats
 
 
 class Habit(IntEnum):
-    MISTAKEN = 0  # takes a wrong option for the truth; the other habits take no notice of the truth
-    RANDOM = 1
-    FIRST = 2
-    COPIES = 3
-    REJECTS = 4
-    LINKS = 5
-    SKIPS = 6
+    MISTAKEN = 0  # takes a wrong option for the truth
+    EAGER = 1  # sees which candidate fits best, and takes it even if it does not fit
+    # The rest take no notice of the truth.
+    RANDOM = 2
+    FIRST = 3
+    COPIES = 4
+    REJECTS = 5
+    LINKS = 6
+    SKIPS = 7
+
+
+INFORMED = slice(Habit.RANDOM)
 
 
 HABIT_WORDS = {
     Habit.MISTAKEN: "picks wrong candidates",
+    Habit.EAGER: "links names that are not in the knowledge base",
     Habit.RANDOM: "picks at random",
     Habit.FIRST: "picks the first candidate",
     Habit.COPIES: "copies the suggestion",
@@ -57,6 +63,8 @@ def chance_of_knowing(skills: Floats) -> Floats:
 def _habit_shares(skill: float, habit: Habit) -> Floats:
     """(habits,) Nobody keeps to one habit, and those who try make honest mistakes as well."""
     own, mistaken = (0.5, 0.42) if skill else (0.92, 0.0)
+    if habit == Habit.EAGER:
+        own, mistaken = 0.82, 0.1
     shares = np.zeros(len(Habit))
     shares[[Habit.MISTAKEN, Habit.RANDOM, Habit.SKIPS]] = mistaken, 0.07, 0.01
     shares[habit] += own
@@ -74,8 +82,8 @@ class Crowd:
 
     # Shares of workers by skill, and of habits among those without skill and those with some.
     skills: tuple[float, ...] = (0.2, 0.04, 0.07, 0.13, 0.19, 0.19, 0.12, 0.06)
-    careless_habits: tuple[float, ...] = (0.01, 0.35, 0.22, 0.22, 0.08, 0.08, 0.04)
-    careful_habits: tuple[float, ...] = (0.5, 0.1, 0.05, 0.1, 0.08, 0.14, 0.03)
+    careless_habits: tuple[float, ...] = (0.01, 0.04, 0.34, 0.22, 0.22, 0.07, 0.06, 0.04)
+    careful_habits: tuple[float, ...] = (0.5, 0.12, 0.09, 0.04, 0.09, 0.05, 0.08, 0.03)
     difficulties: tuple[float, ...] = (0.2, 0.6, 0.2)
 
     flags: float = 0.02  # a worker who tries says `bad_span`, which tells nothing about the entity
@@ -128,25 +136,25 @@ class Reliability:
     habit: str  # what the worker most likely does, if careless
 
 
-LUCK = 0.15  # a blind guess on a typical task, with five or six candidates
-GUESSES = [Habit.RANDOM, Habit.FIRST, Habit.COPIES, Habit.REJECTS, Habit.LINKS]
+# (habits,) How often each is right on a typical task: five or six candidates, of which mostly one fits.
+LUCK = np.array([0, 0.75, 0.15, 0.15, 0.15, 0.15, 0.15, 0])
+BAND = np.array([[-0.05], [0], [0.05]])  # a kind stands for the accuracies around its own
 INTERVAL = (0.05, 0.95)
 
 
 def reliability(crowd: Crowd, standing: Standing) -> Reliability:
     """How far a worker of this standing can be trusted."""
-    chances = crowd.kind_chances(standing).reshape(len(SKILLS), len(Habit))
-    by_kind = np.array(crowd.difficulties) @ (KNOWS + LUCK * FOLLOWS[:, GUESSES].sum(axis=1))
-    by_skill = chances.sum(axis=1)
-    levels = by_kind.reshape(chances.shape).mean(axis=1)
-    # A skill level stands for the band of accuracies that are nearer to it than to the next.
-    edges = np.concatenate([[0], (levels[1:] + levels[:-1]) / 2, [1]])
-    low, high = np.interp(INTERVAL, np.concatenate([[0], by_skill.cumsum()]), edges)
-    accuracy = float(by_skill @ levels)
+    chances = crowd.kind_chances(standing)
+    by_kind = np.array(crowd.difficulties) @ (KNOWS + LUCK @ FOLLOWS)
+    levels = (by_kind + BAND).ravel().clip(0, 1)
+    order = levels.argsort()
+    low, high = levels[order[(chances[order % KINDS].cumsum() / len(BAND)).searchsorted(INTERVAL)]].tolist()
+    accuracy = float(chances @ by_kind)
+    unskilled = chances[: len(Habit)] * (np.arange(len(Habit)) != Habit.EAGER)
     return Reliability(
         accuracy=accuracy,
-        low=min(float(low), accuracy),
-        high=max(float(high), accuracy),
-        careless=float(by_skill[0]),
-        habit=HABIT_WORDS[Habit(int(chances[0].argmax()))],
+        low=min(low, accuracy),
+        high=max(high, accuracy),
+        careless=float(unskilled.sum()),
+        habit=HABIT_WORDS[Habit(int(unskilled.argmax()))],
     )

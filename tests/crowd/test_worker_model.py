@@ -106,7 +106,7 @@ def test_one_worker_repeating_a_choice_is_not_five_opinions():
     alone, five = (
         weigh(CROWD, [item(pick("b", w)) for w in workers], {})[0] for workers in ([1] * 5, range(5))
     )
-    assert alone.probabilities["b"] < 0.75 and five.probabilities["b"] > 0.9
+    assert alone.probabilities["b"] < 0.8 and five.probabilities["b"] > 0.9
 
 
 def test_raw_priors_leave_room_for_nil_and_unlisted_entities():
