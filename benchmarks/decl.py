@@ -3,31 +3,37 @@
 score  tfidf and decl, trained on one split and scored on another, with CPU seconds
 table  the paper's table 3, on the training split's documents
 parts  the DCNN's cosine alone, with one part of the method changed at a time
-speed  the training step against a plain float32 version
+speed  the training step against a plain float32 version, and the device's agreement with the CPU
 """
 
-import argparse
+import copy
 import random
-import time
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from statistics import fmean, median
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from annotation.records import NIL, Document
-from benchmarks.packs import read_pack, without_labels
+from annotation.records import Document
+from benchmarks.measuring import (
+    TIMED_STEPS,
+    Trial,
+    accuracies,
+    compare_speed,
+    compare_with_cpu,
+    per_cent,
+    row,
+    run,
+    timed,
+)
+from benchmarks.packs import without_labels
 from learning.crowd.decl import fit_crowd_features
 from learning.linking.boosting import DeclClassifier
-from learning.linking.dcnn import Dcnn, Layer
+from learning.linking.dcnn import Dcnn, Layer, encode
 from learning.linking.dcnn_texts import Texts
-from learning.linking.dcnn_training import BATCH, FineTuning, Regression, train
+from learning.linking.dcnn_training import FineTuning, Regression, train
 from learning.linking.decl import (
     EPOCHS,
     FINE_TUNING_STEPS,
@@ -37,71 +43,52 @@ from learning.linking.decl import (
     mentions_of,
 )
 from learning.linking.knowledge import KnowledgeBase
-from learning.linking.settings import Settings
 from learning.linking.word_vectors import WORD_DIMENSIONS
 
 TRAINING_TENTHS = (9, 8, 7, 5)
 DIMENSIONS = (5, 300)
-TIMED_STEPS = 20
-Result = TypeVar("Result")
 
 
-def timed(name: str, work: Callable[[], Result]) -> Result:
-    start = time.process_time()
-    result = work()
-    print(f"{name}: {time.process_time() - start:.1f} CPU s")
-    return result
+def classifier_accuracy(kb: KnowledgeBase, classifier: DeclClassifier, test: list[Document]) -> str:
+    return " / ".join(accuracies(classifier.suggest(kb, without_labels(test)), test))
 
 
-def per_cent(right: Iterable[bool]) -> str:
-    return f"{100 * fmean(right):.1f}"
-
-
-def classifier_accuracy(
-    kb: KnowledgeBase, classifier: DeclClassifier, test: list[Document]
-) -> tuple[str, str]:
-    """In-KB (the best entity, where the truth is in the KB) and overall (NIL is an answer too)."""
-    rankings = [list(found) for row in classifier.suggest(kb, without_labels(test)) for found in row]
-    pairs = list(zip(rankings, (mention.gold for mention in mentions_of(test)), strict=True))
-    in_kb = per_cent([e for e in ranking if e != NIL][:1] == [gold] for ranking, gold in pairs if gold)
-    return in_kb, per_cent(ranking[0] == gold for ranking, gold in pairs)
-
-
-def cosine_accuracy(kb: KnowledgeBase, deep: DeepCrowdFeatures, test: list[Document]) -> str:
-    cosines = [row for rows in deep.similarities(kb, without_labels(test)) for row in rows]
+def cosine_accuracy(trial: Trial, deep: DeepCrowdFeatures) -> str:
+    cosines = [found for rows in deep.similarities(trial.kb, without_labels(trial.test)) for found in rows]
     return per_cent(
-        bool(mention.candidates and mention.candidates[row.argmax()].id == mention.gold)
-        for mention, row in zip(mentions_of(test), cosines, strict=True)
+        bool(mention.candidates and mention.candidates[found.argmax()].id == mention.gold)
+        for mention, found in zip(mentions_of(trial.test), cosines, strict=True)
         if mention.gold
     )
 
 
-def score(kb: KnowledgeBase, labelled: list[Document], test: list[Document], settings: Settings) -> None:
+def score(trial: Trial) -> None:
+    kb, labelled, test, settings = trial.kb, trial.labelled, trial.test, trial.settings
     deep = timed("first fit", lambda: DeepCrowdFeatures.fit(kb, labelled, settings))
-    timed("refit", lambda: DeepCrowdFeatures.fit(kb, labelled, settings, deep))
+    refitted = timed("refit", lambda: DeepCrowdFeatures.fit(kb, labelled, settings, deep))
     timed(f"similarities of {len(mentions_of(labelled))} mentions", lambda: deep.similarities(kb, labelled))
     firsts = (bool(m.candidates and m.candidates[0].id == m.gold) for m in mentions_of(test) if m.gold)
-    print(f"first candidate: in-KB {per_cent(firsts)}\ncosine: in-KB {cosine_accuracy(kb, deep, test)}")
+    row("first candidate, in-KB", per_cent(firsts))
+    row("cosine, in-KB", cosine_accuracy(trial, deep), "after the refit", cosine_accuracy(trial, refitted))
     for name, features in (("tfidf", None), ("decl", deep)):
         classifier = timed(f"{name} fit", partial(DeclClassifier.fit, kb, labelled, features, settings))
-        print("{}: in-KB {}, overall {}".format(name, *classifier_accuracy(kb, classifier, test)))
+        row(f"{name}, in-KB / overall", classifier_accuracy(kb, classifier, test))
 
 
-def table(kb: KnowledgeBase, labelled: list[Document], _: list[Document], settings: Settings) -> None:
-    documents = random.Random(settings.seed).sample(labelled, len(labelled))
+def table(trial: Trial) -> None:
+    """Word vectors are learnt once for each d, from all the text and none of the labels."""
+    kb, documents = trial.kb, random.Random(trial.settings.seed).sample(trial.labelled, len(trial.labelled))
     cuts = [len(documents) * tenths // 10 for tenths in TRAINING_TENTHS]
-    print("in-KB / overall", *(f"{tenths}:{10 - tenths}" for tenths in TRAINING_TENTHS), sep=" | ")
-    for dimensions in (None, *DIMENSIONS):
-        cells = []
+    row("in-KB / overall", *(f"{tenths}:{10 - tenths}" for tenths in TRAINING_TENTHS))
+    row("test mentions", *(len(mentions_of(documents[cut:])) for cut in cuts))
+    for dimensions in (0, *DIMENSIONS):
+        settings, cells = replace(trial.settings, crowd_dimensions=dimensions), []
+        start = DeepCrowdFeatures.fit(kb, without_labels(documents), settings) if dimensions else None
         for cut in cuts:
-            deep = None
-            if dimensions:
-                deep = DeepCrowdFeatures.fit(
-                    kb, documents[:cut], replace(settings, crowd_dimensions=dimensions)
-                )
+            deep = start and DeepCrowdFeatures.fit(kb, documents[:cut], settings, start)
             classifier = DeclClassifier.fit(kb, documents[:cut], deep, settings)
-            cells.append(" / ".join(classifier_accuracy(kb, classifier, documents[cut:])))
-        print(f"tf-idf + DCF, d = {dimensions}" if dimensions else "tf-idf", *cells, sep=" | ", flush=True)
+            cells.append(classifier_accuracy(kb, classifier, documents[cut:]))
+        row(f"tf-idf + DCF, d = {dimensions}" if dimensions else "tf-idf", *cells)
 
 
 class WithoutLayers(Dcnn):
@@ -123,40 +110,31 @@ class WithoutSums(Dcnn):
         return functional.pad(super().read(texts)[:, : -2 * WORD_DIMENSIONS], (0, 2 * WORD_DIMENSIONS))
 
 
-def parts(kb: KnowledgeBase, labelled: list[Document], test: list[Document], settings: Settings) -> None:
+def parts(trial: Trial) -> None:
     """One fold's network stands for both, which halves the time."""
-    untrained = DeepCrowdFeatures.fit(kb, without_labels(labelled), settings)
-    documents = [document for document in labelled if fold_of(document)]
-    examples = untrained.examples(kb, documents)
-    start, dimensions = untrained.networks[0], settings.crowd_dimensions
-    anchored, unanchored, fine_tuning = (
-        Regression(start, examples),
-        Regression(start, examples),
-        FineTuning(examples),
-    )
+    untrained = DeepCrowdFeatures.fit(trial.kb, without_labels(trial.labelled), trial.settings)
+    examples = untrained.examples(trial.kb, [document for document in trial.labelled if fold_of(document)])
+    start, dimensions = untrained.networks[0], trial.settings.crowd_dimensions
+    anchored, unanchored = Regression(start, examples), Regression(start, examples)
     crowd = fit_crowd_features(examples.mentions, dimensions)
     unanchored.targets.copy_(torch.from_numpy(np.concatenate([crowd.mentions, crowd.entities])))
-    regress, tune = (anchored, 1, REGRESSION_STEPS), (fine_tuning, EPOCHS, FINE_TUNING_STEPS)
+    regress, tune = (anchored, 1, REGRESSION_STEPS), (FineTuning(examples), EPOCHS, FINE_TUNING_STEPS)
+    steps = REGRESSION_STEPS + FINE_TUNING_STEPS
     variants: dict[str, tuple[type[Dcnn], list[tuple[Regression | FineTuning, int, int]]]] = {
         "no training": (Dcnn, []),
-        "regression alone, no anchors": (Dcnn, [(unanchored, EPOCHS, 10 * REGRESSION_STEPS)]),
-        "regression alone": (Dcnn, [(anchored, EPOCHS, 10 * REGRESSION_STEPS)]),
+        "regression alone, no anchors": (Dcnn, [(unanchored, EPOCHS, steps)]),
+        "regression alone": (Dcnn, [(anchored, EPOCHS, steps)]),
         "fine-tuning alone": (Dcnn, [tune]),
         "both": (Dcnn, [regress, tune]),
         "both, without the layers": (WithoutLayers, [regress, tune]),
         "both, without the sums": (WithoutSums, [regress, tune]),
     }
     for name, (kind, stages) in variants.items():
-        torch.manual_seed(settings.seed)
+        torch.manual_seed(trial.settings.seed)
         network = kind(start.table, dimensions).to(start.table.device)
         for stage in stages:
             list(train(network, *stage))
-        print(
-            name,
-            cosine_accuracy(kb, replace(untrained, networks=[network, network]), test),
-            sep=" | ",
-            flush=True,
-        )
+        row(name, cosine_accuracy(trial, replace(untrained, networks=[network, network])))
 
 
 class PlainLayer(nn.Module):
@@ -164,16 +142,15 @@ class PlainLayer(nn.Module):
 
     def __init__(self, layer: Layer) -> None:
         super().__init__()
-        self.convolution = layer.convolve_and_fold
+        pairs, maps_in, maps_out, kernel = layer.kernels.shape
+        self.convolution = nn.Conv1d(
+            pairs * maps_in, pairs * maps_out, kernel, padding=kernel - 1, groups=pairs
+        )
 
     def forward(self, values: torch.Tensor, k: int) -> torch.Tensor:
-        weight, bias, groups = (
-            self.convolution.weight[:, :, 0],
-            self.convolution.bias,
-            self.convolution.groups,
-        )
-        values = functional.conv1d(values, weight, bias, padding=weight.shape[2] - 1, groups=groups)
-        return values.gather(2, values.topk(k).indices.sort().values).tanh()
+        folded = self.convolution(values.transpose(0, 1).flatten(1, 2))
+        pooled = folded.gather(2, folded.topk(k).indices.sort().values).tanh()
+        return pooled.unflatten(1, (self.convolution.groups, -1)).transpose(0, 1)
 
 
 class PlainDcnn(Dcnn):
@@ -184,38 +161,23 @@ class PlainDcnn(Dcnn):
         self.layers = nn.ModuleList(PlainLayer(layer) for layer in self.modules() if isinstance(layer, Layer))
 
     def forward(self, texts: Texts) -> torch.Tensor:
-        return self.output(self.read(texts))
+        with torch.autocast(self.table.device.type, enabled=False):
+            return self.output(self.read(texts))
 
 
-def speed(kb: KnowledgeBase, labelled: list[Document], _: list[Document], settings: Settings) -> None:
-    untrained = DeepCrowdFeatures.fit(kb, without_labels(labelled), settings)
-    task, words = FineTuning(untrained.examples(kb, labelled)), untrained.networks[0].table
-
-    def now() -> float:
-        if words.is_cuda:
-            torch.cuda.synchronize()
-            return time.perf_counter()
-        return time.process_time()
-
-    for kind in (PlainDcnn, Dcnn):
-        network = kind(words, settings.crowd_dimensions).to(words.device)
-        steps = np.diff([now() for _ in train(network, task, TIMED_STEPS, TIMED_STEPS + 1)])
-        print(f"{kind.__name__} on {words.device}: {1000 * median(steps):.0f} ms for {BATCH} mentions")
-
-
-def main() -> None:
-    commands = {command.__name__: command for command in (score, table, parts, speed)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("command", choices=commands)
-    parser.add_argument("pack", type=Path)
-    parser.add_argument("--train", default="train")
-    parser.add_argument("--test", default="dev")
-    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
-    args = parser.parse_args()
-    pack = read_pack(args.pack, args.train, args.test)
-    settings = Settings(cache=Path(pack.scratch.name), device=args.device)
-    commands[args.command](pack.kb, pack.splits[args.train], pack.splits[args.test], settings)
+def speed(trial: Trial) -> None:
+    untrained = DeepCrowdFeatures.fit(trial.kb, without_labels(trial.labelled), trial.settings)
+    task, ours = (
+        FineTuning(untrained.examples(trial.kb, trial.labelled)),
+        copy.deepcopy(untrained.networks[0]),
+    )
+    device = ours.table.device
+    plain = PlainDcnn(ours.table, trial.settings.crowd_dimensions).to(device)
+    compare_speed(device, *(train(network, task, TIMED_STEPS, TIMED_STEPS + 1) for network in (plain, ours)))
+    compare_with_cpu(
+        ours, lambda dcnn: encode(dcnn, Texts(*(t.to(dcnn.table.device) for t in task.mentions)))
+    )
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, score, table, parts, speed)

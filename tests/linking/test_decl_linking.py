@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from annotation.errors import InputError
 from annotation.records import NIL, Answer, Candidate, Consensus, Document, Entity, Mention, Outcome
+from learning.linking import dcnn_training
 from learning.linking.boosting import DEPTH, DeclClassifier, Ensemble
 from learning.linking.decl import DeepCrowdFeatures, fold_of
 from learning.linking.knowledge import KnowledgeBase
@@ -98,6 +100,11 @@ def test_gold_labels_teach_what_the_text_alone_does_not(deep, untrained):
 @pytest.mark.parametrize("labels", [crowd_answers, crowd_consensus])
 def test_the_crowd_teaches_as_gold_does(untrained, labels):
     assert accuracy(DeepCrowdFeatures.fit(KB, relabelled(TRAIN, labels), SETTINGS, untrained)) > 0.95
+
+
+def test_training_in_half_precision_learns_too(untrained, monkeypatch):
+    monkeypatch.setattr(dcnn_training, "mixed_precision", lambda device: torch.autocast("cpu"))
+    assert accuracy(DeepCrowdFeatures.fit(KB, TRAIN, SETTINGS, untrained)) > 0.95
 
 
 def test_a_mentions_similarity_owes_nothing_to_the_labels_of_its_fold(deep):
