@@ -28,7 +28,7 @@ class Run(models.Model):
     settings = models.JSONField()
     content_version = models.IntegerField()
     answers = models.IntegerField()
-    decisions = models.IntegerField()
+    decisions = models.IntegerField()  # gold included
     metrics = models.JSONField(default=dict)
 
     class Meta:

@@ -85,6 +85,7 @@ class Crowd:
     careless_habits: tuple[float, ...] = (0.01, 0.04, 0.34, 0.22, 0.22, 0.07, 0.06, 0.04)
     careful_habits: tuple[float, ...] = (0.5, 0.12, 0.09, 0.04, 0.09, 0.05, 0.08, 0.03)
     difficulties: tuple[float, ...] = (0.2, 0.6, 0.2)
+    no_fit: float = 0.15  # the share of tasks on which no candidate is right, where eagerness costs
 
     flags: float = 0.02  # a worker who tries says `bad_span`, which tells nothing about the entity
     searches: float = 0.5  # a worker who knows that no candidate fits searches, and does not just say `none`
@@ -136,8 +137,7 @@ class Reliability:
     habit: str  # what the worker most likely does, if careless
 
 
-# (habits,) How often each is right on a typical task: five or six candidates, of which mostly one fits.
-LUCK = np.array([0, 0.75, 0.15, 0.15, 0.15, 0.15, 0.15, 0])
+LUCK = 0.15  # a blind guess on a typical task, with five or six candidates
 BAND = np.array([[-0.05], [0], [0.05]])  # a kind stands for the accuracies around its own
 INTERVAL = (0.05, 0.95)
 
@@ -145,7 +145,9 @@ INTERVAL = (0.05, 0.95)
 def reliability(crowd: Crowd, standing: Standing) -> Reliability:
     """How far a worker of this standing can be trusted."""
     chances = crowd.kind_chances(standing)
-    by_kind = np.array(crowd.difficulties) @ (KNOWS + LUCK @ FOLLOWS)
+    right = np.full(len(Habit), LUCK)
+    right[[Habit.MISTAKEN, Habit.EAGER, Habit.SKIPS]] = 0, 1 - crowd.no_fit, 0
+    by_kind = np.array(crowd.difficulties) @ (KNOWS + right @ FOLLOWS)
     levels = (by_kind + BAND).ravel().clip(0, 1)
     order = levels.argsort()
     low, high = levels[order[(chances[order % KINDS].cumsum() / len(BAND)).searchsorted(INTERVAL)]].tolist()

@@ -74,7 +74,7 @@ def _sample(project: Project, size: int, rng: random.Random, *, gold: bool) -> s
 
 def _copy_document(document: Document, copy: Project, truth: Mapping[Span, str]) -> list[str]:
     """Returns the truth of each of its mentions."""
-    mentions = list(document.mentions.order_by("id"))
+    mentions = list(document.mentions.exclude(project=None).order_by("id"))
     truths = [truth.get((document.key, m.start, m.end), m.label) for m in mentions]
     truths = [_drawn(m) if known is None else known for m, known in zip(mentions, truths, strict=True)]
     document.pk, document.project = None, copy

@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation.database import snapshot, writing
 from annotation.errors import InputError
 from annotation.jobs import run_now
-from annotation.models import Job, Project
+from annotation.models import Job, Project, Source
 from annotation.queries.knowledge import name_index
 from annotation.queries.progress import credited_answers
 from annotation.records import Progress, part_of
@@ -42,7 +42,7 @@ def train(project: Project, progress: Progress) -> str:
     if winner is run or run.content_version != winner.content_version:
         go_live(winner, part_of(progress, 0.9, 1))
     _prune(project, winner)
-    return f"Run {run.number} is {'live' if winner is run else 'not used'}. {run.reason}"
+    return f"Trained run {run.number}. {run.reason}"
 
 
 def live_run(project: Project) -> Run | None:
@@ -57,7 +57,7 @@ def planned_run(project: Project) -> Run:
         settings=training_settings(project),
         content_version=project.content_version,
         answers=credited_answers(project),
-        decisions=project.mentions.filter(source="review").count(),
+        decisions=project.mentions.filter(source__in=[Source.REVIEW, Source.GOLD]).count(),
     )
 
 

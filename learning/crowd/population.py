@@ -94,6 +94,12 @@ def _difficulties(belief: Belief) -> dict[str, Any]:
     return {"difficulties": _shares(counts, COLD.difficulties, PRIOR_MENTIONS)}
 
 
+def _no_fit(belief: Belief) -> dict[str, Any]:
+    votes = belief.votes
+    misses = belief.posterior[votes.option] @ (1 - votes.shown) + PRIOR_MISTAKES * COLD.no_fit
+    return {"no_fit": float(misses) / (len(votes.answers) + PRIOR_MISTAKES)}
+
+
 def _persistence(belief: Belief) -> dict[str, Any]:
     """Of a worker's other answers on a name that they got wrong, the share that make the same mistake."""
     votes = belief.votes
@@ -108,5 +114,6 @@ def _persistence(belief: Belief) -> dict[str, Any]:
 
 def improve(belief: Belief, standings: Floats) -> Crowd:
     """A crowd that explains the answers better than `belief.crowd`."""
-    changes = _rates(belief) | _tie(belief) | _curves(belief) | _difficulties(belief) | _persistence(belief)
+    steps = (_rates, _tie, _curves, _difficulties, _no_fit, _persistence)
+    changes = {name: value for step in steps for name, value in step(belief).items()}
     return replace(belief.crowd, **changes, **kind_shares(belief.crowd, standings))

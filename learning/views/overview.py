@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from annotation.models import Project, Source
-from annotation.models.feedback import Proposal
 from annotation.queries.jobs import listed_jobs, unserved_queues
 from annotation.queries.progress import Progress, progress
+from annotation.queries.reviewing import open_proposals
 from annotation.views.access import ANY_MEMBER, project_page, project_view
 from annotation.views.jobs import job_list
 from annotation.views.links import link_context
@@ -51,7 +51,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         joined=workers.count(),
         runs=runs[:RUNS_LISTED],
         unread=project.messages.filter(handled=False).count(),
-        proposals=project.proposals.filter(state=Proposal.State.OPEN).count(),
+        proposals=open_proposals(project).count(),
         invitation=project.invitations.usable().order_by("id").first(),
         **jobs,
         **link_context(request),

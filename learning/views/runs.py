@@ -45,7 +45,7 @@ def run(request: HttpRequest, project: Project, run_number: int) -> HttpResponse
     results = {name: value for name, value in row.metrics.items() if name not in {*DATA, *used, *UNSHOWN}}
     tables = {
         "Results": results,
-        "Data": data | {"answers": row.answers, "reviewers’ decisions": row.decisions},
+        "Data": data | {"answers": row.answers, "gold and reviewers’ decisions": row.decisions},
         "Settings": used,
     }
     in_words = {

@@ -220,7 +220,8 @@ def test_a_careless_worker_is_stopped_and_credited_and_their_mentions_reopen(hab
 def test_an_honest_worker_is_not_stopped_and_earns_trust():
     project = ambiguous(40, gold=30, check_share=0.3)
     assert work(ApiWorker(project))["state"] != "stopped"
-    assert project.workers.get().reliability.low > 0.7
+    settle(project)
+    assert project.workers.get().reliability.low > 0.6
 
 
 def test_a_worker_too_fast_to_have_read_is_stopped():

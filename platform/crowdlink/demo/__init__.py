@@ -17,6 +17,7 @@ SETTINGS = {
     "guidelines": (
         "Pick what the highlighted name stands for in this text. A city's name may stand for its football "
         "club, and an animal's for a car maker.\n\n"
+        "> [[Chicago|Chicago_Bulls]] won the final in overtime.\n> A city cannot win a final.\n\n"
         "If no candidate fits, search for the right one. If it is not there either, say that it is not in "
         "the knowledge base.\n\n"
         "A language model wrote these texts, and the answers that your first tasks are compared with are "
