@@ -7,8 +7,6 @@ all of Django in this process, with no socket. Filters pick the commonest name a
 """
 
 import argparse
-import os
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-import django
+from benchmarks.installation import set_up
 
 if TYPE_CHECKING:
     from annotation.models import Project
@@ -111,10 +109,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="time the pages whose address holds this")
     options = parser.parse_args()
     is_new = not options.folder.exists()
-    sys.path.append(str(Path(__file__).parents[1] / "platform"))
-    os.environ.update(CROWDLINK_DATA=str(options.folder), CROWDLINK_URL="", DATABASE_URL="")
-    os.environ["DJANGO_SETTINGS_MODULE"] = "crowdlink.settings"
-    django.setup()
+    set_up(options.folder)
     if is_new:
         from benchmarks.large_project import build
 
