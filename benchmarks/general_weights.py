@@ -14,12 +14,14 @@ from platformdirs import user_cache_path
 from annotation.consensus.table import Runs
 from benchmarks.packs import read_pack
 from learning.linking import general
-from learning.linking.case import Case, Models, examine
+from learning.linking.corpus import Corpus
 from learning.linking.dsrm import Dsrm
 from learning.linking.encoder import Encoder
+from learning.linking.general import Observations
 from learning.linking.lexicon import Lexicon
 from learning.linking.options import Columns, fit_weights
 from learning.linking.settings import Settings
+from learning.linking.survey import Sources, observe
 
 # By pack: its splits, and every how manieth document is taken, so that no pack drowns the others.
 SAMPLES = {
@@ -28,43 +30,53 @@ SAMPLES = {
     "news-ood": (("test_ace2004", "test_aquaint"), 1),
     "wikipedia-anchors": (("train",), 3),
 }
-PRECISION = 3.0
-PASSES = 3  # the coherence features depend on the weights
+# The ranking is held firmly to the prior, which is what carries over to a pack of another kind.
+BY_PRIOR = {"given": 3.0, "given_log_prior": 3.0, "searched": 2.0, "searched_log_prior": 3.0}
+RANKING_PRECISION, DOUBT_PRECISION = 40.0, 3.0
+PASSES = 2  # the coherence features depend on the weights
 
 
 def _fit(
-    cases: list[Case], columns: list[Columns], bases: list[np.ndarray], labels: list[np.ndarray]
+    cases: list[Observations],
+    columns: list[Columns],
+    bases: list[np.ndarray],
+    labels: list[np.ndarray],
+    precision: float,
 ) -> general.Weights:
     runs = Runs(np.concatenate([case.options.runs.lengths for case in cases]))
     features = np.vstack([np.array([*found.values()], float).T for found in columns])
-    weights = fit_weights(runs, np.concatenate(bases), features, np.concatenate(labels), PRECISION)
+    start = np.array([BY_PRIOR.get(name, 0) for name in columns[0]])
+    base = np.concatenate(bases) + features @ start
+    weights = start + fit_weights(runs, base, features, np.concatenate(labels), precision)
     return dict(zip(columns[0], weights.round(2).tolist(), strict=True))
 
 
-def fit(cases: list[Case]) -> general.Weights:
+def fit(cases: list[Observations]) -> general.Weights:
     """First the ranking among candidates, then NIL and the unlisted."""
-    labels = [case.options.likelihood(case.corpus.evidence).round() for case in cases]
+    labels = [case.options.likelihood(case.coherence.corpus.evidence).round() for case in cases]
     among = [  # a mention whose entity is no candidate says nothing about the ranking
         np.maximum(label, case.options.runs.spread(case.options.runs.max(label * ~case.options.listed)))
         for case, label in zip(cases, labels, strict=True)
     ]
     only_candidates = [general.NO_CANDIDATE * ~case.options.listed for case in cases]
-    weights = _fit(cases, [case.columns for case in cases], only_candidates, among)
+    weights = _fit(cases, [case.columns for case in cases], only_candidates, among, RANKING_PRECISION)
     for _ in range(PASSES):
         columns = [case.columns | general.rank(case, weights)[1] for case in cases]
-        weights = _fit(cases, columns, only_candidates, among)
+        weights = _fit(cases, columns, only_candidates, among, RANKING_PRECISION)
     doubts, bases = [], []
     for case in cases:
         ranked, coherence = general.rank(case, weights)
         doubts.append(general.doubts(case.options, case.columns | coherence, ranked))
         bases.append(ranked * case.options.listed)
-    return weights | _fit(cases, doubts, bases, labels)
+    return weights | _fit(cases, doubts, bases, labels, DOUBT_PRECISION)
 
 
-def accuracy(case: Case, weights: general.Weights) -> float:
+def accuracy(case: Observations, weights: general.Weights) -> float:
     """In-KB accuracy."""
-    found = case.options.distributions(case.corpus.lexicon.kb, np.exp(general.score(case, weights)[0]))
-    pairs = zip(case.corpus.mentions, found, strict=True)
+    found = case.options.distributions(
+        case.coherence.corpus.lexicon.kb, np.exp(general.score(case, weights)[0])
+    )
+    pairs = zip(case.coherence.corpus.mentions, found, strict=True)
     return float(np.mean([next(filter(None, found), None) == m.gold for m, found in pairs if m.gold]))
 
 
@@ -76,21 +88,26 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = Settings(arguments.cache)
     variants = {"with encoder": settings, "without encoder": replace(settings, encoder="")}
-    cases: dict[str, list[Case]] = {variant: [] for variant in variants}
+    cases: dict[str, list[Observations]] = {variant: [] for variant in variants}
     for name, (splits, step) in SAMPLES.items():
         pack = read_pack(arguments.data / name, *splits)
         documents = [document for split in splits for document in pack.splits[split][::step]]
         dsrm, lexicon = Dsrm.fit(pack.kb, [], settings).vectors(pack.kb), Lexicon(pack.kb)
         for variant, chosen in variants.items():
-            models = Models(lexicon, pack.index, Encoder(chosen), dsrm, None, chosen)
-            cases[variant].append(examine(models, documents, votes=[]))
+            sources = Sources(lexicon, pack.index, Encoder(chosen), dsrm)
+            cases[variant].append(observe(sources, Corpus(lexicon, documents)))
+    report(cases, arguments.write)
+
+
+def report(cases: dict[str, list[Observations]], write: bool) -> None:
     weights = {variant: fit(found) for variant, found in cases.items()}
-    if arguments.write:
+    if write:
         general.WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n")
-    print("| pack | fitted on all four | on the other three | on all four, no encoder |\n|---|---|---|---|")
+    print("| pack | prior | all four | the other three | all four, no encoder |\n|---|---|---|---|---|")
     for name, case, plain in zip(SAMPLES, *cases.values(), strict=True):
         others = fit([other for other in cases["with encoder"] if other is not case])
-        figures = (case, weights["with encoder"]), (case, others), (plain, weights["without encoder"])
+        figures = [(case, found) for found in (BY_PRIOR, weights["with encoder"], others)]
+        figures.append((plain, weights["without encoder"]))
         print(f"| {name} |", *(f"{accuracy(*figure):.3f} |" for figure in figures))
 
 

@@ -21,14 +21,16 @@ class Pack:
 
 
 def read_pack(folder: Path, *splits: str) -> Pack:
-    path = _file(folder, "kb")
+    path = pack_file(folder, "kb")
     with path.open("rb") as stream:
         kb = KnowledgeBase(read_entities(stream, path.name))
     scratch = tempfile.TemporaryDirectory(prefix="crowdlink-")
     names = Path(scratch.name) / "names"
     NameIndex.build(names, kb.entities)
     index = NameIndex(names)
-    return Pack(kb, index, {name: list(_documents(_file(folder, name), index)) for name in splits}, scratch)
+    return Pack(
+        kb, index, {name: list(_documents(pack_file(folder, name), index)) for name in splits}, scratch
+    )
 
 
 def without_labels(documents: list[Document]) -> list[Document]:
@@ -36,7 +38,7 @@ def without_labels(documents: list[Document]) -> list[Document]:
     return [replace(d, mentions=[replace(m, gold=None) for m in d.mentions or ()]) for d in documents]
 
 
-def _file(folder: Path, name: str) -> Path:
+def pack_file(folder: Path, name: str) -> Path:
     plain = folder / f"{name}.jsonl"
     return plain if plain.exists() else folder / f"{name}.jsonl.gz"
 

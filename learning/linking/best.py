@@ -25,6 +25,7 @@ class Best:
     recipe: str  # the features that the rankers were fitted on
     votes: list[Vote]
     seen: set[str]  # the fingerprints of the documents that had labels
+    warm: bool = False  # whether its rankers started from the last run's
 
     @classmethod
     def fit(cls, case: Case, settings: Settings, previous: "Best | None") -> tuple[Self, np.ndarray]:
@@ -38,6 +39,7 @@ class Best:
         likelihood = case.options.likelihood(corpus.evidence)
         best.recipe = stages.recipe
         warm = previous.rankers if previous and previous.recipe == best.recipe else {}
+        best.warm = bool(warm)
 
         def fitted(stage: str, inputs: Inputs) -> np.ndarray:
             ranker = best.rankers[stage] = warm.get(stage) or Ranker.untrained(inputs, settings.seed)

@@ -1,6 +1,6 @@
 """How well a candidate fits what the other names of its scope are believed to mean.
 
-Each sum is taken once for a scope, and a name's own part is subtracted, so the cost is linear in the mentions.
+Each sum is taken once for a scope, less a name's own part, so the cost is linear in the mentions.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from learning.linking.corpus import Corpus
 from learning.linking.options import Columns, Options
 
 NODES_PER_CHUNK = 50_000
-LEAST_BELIEF = 0.01  # less says nothing about the topic
+LEAST_WEIGHT = 0.002  # less says nothing about the topic
 LEAST_SENSE = 0.2  # of an unmarked name
 
 
@@ -56,10 +56,14 @@ class Coherence:
         self.scopes = Circles(self.links, corpus.scope[options.mention], options.column)
         self.voices = Circles(self.links, corpus.voice[options.mention], options.column)
         self.scope_of_voice = corpus.scope[np.unique(corpus.voice, return_index=True)[1]]
+        voices = len(self.scope_of_voice)
+        self.in_scope = table(
+            self.scope_of_voice, np.arange(voices), np.ones(voices), (len(corpus.documents), voices)
+        )
         self.others = np.bincount(self.scope_of_voice)[corpus.scope][options.mention] - 1
 
-    def unmarked_features(self) -> Columns:
-        """Support from names that nobody marked, each taken in its usual senses."""
+    def named_features(self, dsrm: np.ndarray) -> Columns:
+        """Support from the other names in their usual senses, whether or not they are marked as mentions."""
         corpus, options = self.corpus, self.options
         senses = corpus.lexicon.senses * (corpus.lexicon.senses >= LEAST_SENSE)
         senses.resize(senses.shape[0], corpus.width)
@@ -67,21 +71,52 @@ class Coherence:
         columns = np.append(options.column, spotted.col)
         circles = Circles(self.links, np.append(corpus.document[options.mention], spotted.row), columns)
         weights = np.append(np.zeros(len(options)), spotted.data.clip(max=1))
-        same, to, back, _, rare = circles.support(weights, self.rarity[columns])[:, : len(options)]
+        unmarked = circles.support(weights, self.rarity[columns])[:, : len(options)]
+        weights = self._weights(options.read(corpus.offered))
+        same, to, back, _, rare = unmarked + self._support(weights)
+        # Well-connected entities are near to everything, so they say less about the topic.
+        weights *= self.rarity[options.column]
+        own = self._by_voice(weights) @ self.spaces["dsrm"]
+        rows, places = np.unique(spotted.col, return_inverse=True)
+        rare_spotted = spotted.data.clip(max=1) * self.rarity[spotted.col]
+        named = table(
+            corpus.scope_of_document[spotted.row], places, rare_spotted, (len(corpus.documents), len(rows))
+        )
+        topic = (named @ dsrm[rows].astype(np.float32) + self.in_scope @ own)[self.scope_of_voice] - own
         return {
-            "unmarked_same": same,
-            "unmarked_full_name": options.read(corpus.full_names @ senses),
-            "unmarked_links": np.log1p(to + back),
-            "unmarked_rare_links": np.log1p(5 * rare),
+            "named_same": same.clip(max=1),
+            "named_in_full": options.read(corpus.full_names @ senses),
+            "named_links": np.log1p(to + back),
+            "named_any_link": np.log1p(20 * (to + back)) / 3,
+            "named_rare_links": np.log1p(5 * rare),
+            "named_topic": self._match(topic, self.spaces["dsrm"]),
         }
+
+    def _weights(self, belief: np.ndarray) -> np.ndarray:
+        """A name has one voice in its scope, however often it is mentioned."""
+        voice = self.corpus.voice
+        return belief * self.options.listed / np.bincount(voice)[voice][self.options.mention]
+
+    def _support(self, weights: np.ndarray) -> np.ndarray:
+        rarity = self.rarity[self.options.column]
+        return (self.scopes.support(weights, rarity) - self.voices.support(weights, rarity)).clip(0)
+
+    def _by_voice(self, weights: np.ndarray) -> sparse.csr_array:
+        """(voices, entities + 2)"""
+        options, kept = self.options, weights >= LEAST_WEIGHT
+        shape = len(self.scope_of_voice), len(options.entities) + 2
+        return table(self.corpus.voice[options.mention[kept]], options.place[kept], weights[kept], shape)
+
+    def _match(self, topics: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """(options,) from (voices, dimensions). A faint topic counts for less."""
+        topics = topics / (np.linalg.norm(topics, axis=1, keepdims=True) + 0.5)
+        return 3 * dots(topics, self.corpus.voice[self.options.mention], vectors, self.options.place)
 
     def features(self, belief: np.ndarray) -> Columns:
         """`belief` is (options,). No feature of a mention depends on the beliefs about its own name."""
         corpus, options = self.corpus, self.options
-        weights = belief * options.listed / np.bincount(corpus.voice)[corpus.voice][options.mention]
-        rarity = self.rarity[options.column]
-        support = (self.scopes.support(weights, rarity) - self.voices.support(weights, rarity)).clip(0)
-        same, to, back, mutual, rare = support
+        weights = self._weights(belief)
+        same, to, back, mutual, rare = self._support(weights)
         either = (to + back - mutual).clip(0)
         found = {
             "same_entity": same.clip(max=1),
@@ -93,20 +128,10 @@ class Coherence:
             "links_share": 2 * either / (self.others + 1),
             "links_rare": np.log1p(5 * rare),
         }
-        return found | self._closeness(weights, belief)
-
-    def _closeness(self, weights: np.ndarray, belief: np.ndarray) -> Columns:
-        corpus, options, kept = self.corpus, self.options, belief >= LEAST_BELIEF
-        voice, scope, voices = corpus.voice[options.mention], self.scope_of_voice, len(self.scope_of_voice)
-        by_voice = table(voice[kept], options.place[kept], weights[kept], (voices, len(options.entities) + 2))
-        in_scope = table(scope, np.arange(voices), np.ones(voices), (len(corpus.documents), voices))
-        beside = self._beside()
-        found = {}
+        by_voice, beside = self._by_voice(weights), self._beside()
         for name, vectors in self.spaces.items():
             own = by_voice @ vectors
-            topic = (in_scope @ own)[scope] - own
-            topic /= np.linalg.norm(topic, axis=1, keepdims=True) + 0.5
-            found[f"{name}_topic"] = 3 * dots(topic, voice, vectors, options.place)
+            found[f"{name}_topic"] = self._match((self.in_scope @ own)[self.scope_of_voice] - own, vectors)
             found[f"{name}_beside"] = 3 * dots(beside @ own, options.mention, vectors, options.place)
         return found
 

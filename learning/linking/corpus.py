@@ -78,10 +78,10 @@ class Corpus:
         self.document = np.arange(len(documents)).repeat([len(d.mentions or ()) for d in documents])
         self.texts = [d.text[m.start : m.end] for d in documents for m in d.mentions or ()]
         keys = [name_key(text) for text in self.texts]
-        scopes = np.zeros(len(documents), np.int64)
+        self.scope_of_document = np.zeros(len(documents), np.int64)
         for scope, group in enumerate(document_groups(documents)):
-            scopes[group] = scope
-        self.scope = scopes[self.document]
+            self.scope_of_document[group] = scope
+        self.scope = self.scope_of_document[self.document]
         self.usage = numbered(zip(self.document.tolist(), keys, strict=True))[1]
         self.voice = numbered(zip(self.scope.tolist(), keys, strict=True))[1]  # one name in one scope
         self.first = np.unique(self.usage, return_index=True)[1]  # (usages,) the first mention of each
@@ -149,7 +149,7 @@ class Corpus:
 
     @cached_property
     def full_mentions(self) -> sparse.csr_array:
-        """(mentions, mentions) Where a mention may be short for another of its document. Rows sum to 1 or 0."""
+        """(mentions, mentions) Where a mention may be short for another of its document, in shares."""
         return self._full_forms([(self.document[m], self.spellings[m], m) for m in self.first], len(self))
 
     @cached_property

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
 from annotation.candidates import detect
 from annotation.errors import InputError
@@ -20,7 +18,6 @@ from annotation.search import NameIndex
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-FILTER_FILE = "mention_filter.safetensors"
 HASHED_FEATURES = 2**18
 CONTEXT_CHARACTERS = 30
 MEMORY_CHARACTERS = 2_000
@@ -60,18 +57,6 @@ class MentionFilter:
             if labels.count(kind) < LEAST_OF_EACH_KIND or documents_of_kind[kind] < FOLDS:
                 return None
         return cls(*_regress(_hashed(features), np.array(labels), np.array(groups)))
-
-    @classmethod
-    def load(cls, folder: Path) -> "MentionFilter | None":
-        """The filter saved in the folder, if any."""
-        if not (folder / FILTER_FILE).exists():
-            return None
-        arrays = load_file(folder / FILTER_FILE)
-        return cls(arrays["weights"], arrays["threshold"].item())
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        save_file({"weights": self.weights, "threshold": np.array([self.threshold])}, folder / FILTER_FILE)
 
     def keep(self, text: str, mentions: list[Mention]) -> list[Mention]:
         """The detected mentions that are likely to be real."""

@@ -13,7 +13,7 @@ from annotation.spelling import words_of
 from learning.linking.arrays import cells, dots, sparse_dots
 from learning.linking.corpus import Corpus
 from learning.linking.decl import DeepCrowdFeatures
-from learning.linking.encoder import Contexts, Encoder
+from learning.linking.encoder import Contexts, Encoder, unit
 from learning.linking.lexicon import bags, bare_name, spelling
 from learning.linking.options import Columns, Options
 
@@ -131,11 +131,32 @@ def word_features(corpus: Corpus, options: Options) -> Columns:
     return {name: _on_candidates(options, values) for name, values in found.items()}
 
 
-def context_features(options: Options, contexts: Contexts, entity_vectors: np.ndarray) -> Columns:
-    """`entity_vectors` is (entities + 2, dimensions)."""
+def context_features(
+    options: Options, contexts: Contexts, names: np.ndarray, entities: np.ndarray
+) -> Columns:
+    """`names` is (mentions, dimensions), and `entities` is (entities + 2, dimensions)."""
+    by_name = dots(names, options.mention, entities, options.place)
+    found = {"entity_cosine": 4 * by_name}
+    for kind, vectors in vars(contexts).items():
+        # All candidates resemble the name. What tells them apart is at right angles to it.
+        beyond = unit(vectors - np.vecdot(vectors, names)[:, None] * names)
+        cosine = dots(beyond, options.mention, entities, options.place)
+        found[f"{kind}_cosine"] = 6 * cosine / np.sqrt(1.05 - by_name**2)
+    return found
+
+
+def spelling_features(corpus: Corpus, options: Options) -> Columns:
+    """Capitals, which the other features fold away: "turkey" is seldom "Turkey"."""
+    entities = [corpus.lexicon.kb.entities[row] for row in options.entities]
+    uses = [{alias.text: alias.count for alias in entity.aliases} for entity in entities]
+    lower = [sum(n for text, n in u.items() if text.islower()) / (sum(u.values()) + 0.5) for u in uses]
+    pairs = zip(options.mention[options.listed].tolist(), options.place[options.listed].tolist(), strict=True)
+    same = _on_candidates(options, np.array([uses[place].get(corpus.texts[m], 0) for m, place in pairs]))
+    is_lower = options.runs.spread(np.array([text.islower() for text in corpus.texts]))
     return {
-        f"{name}_cosine": 4 * dots(vectors, options.mention, entity_vectors, options.place)
-        for name, vectors in vars(contexts).items()
+        "spelling_count": np.log1p(same) / 2,
+        "spelling_sense": same / options.runs.spread(options.runs.sum(same) + 0.5),
+        "case_agrees": np.sqrt(options.of_entities(lower)) * np.where(is_lower, 1, -1),
     }
 
 

@@ -15,7 +15,16 @@ from learning.linking.options import Columns, Options
 WEIGHTS_FILE = Path(__file__).with_name("general_weights.json")
 ROUNDS = 2  # of passing beliefs between the names of a document
 # What the likely candidates are like decides between them, NIL and the unlisted.
-TELLING = ("alias", "word_overlap", "name_cosine_sharp", "nearby_cosine", "links_any", "given", "given_prior")
+TELLING = (
+    "alias",
+    "word_overlap",
+    "name_cosine_sharp",
+    "entity_cosine",
+    "nearby_cosine",
+    "links_any",
+    "given",
+    "given_prior",
+)
 NO_CANDIDATE = -50.0
 
 Weights = dict[str, float]

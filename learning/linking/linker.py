@@ -78,6 +78,7 @@ def train(
         "labels": verdict.labels,
         "held_out_accuracy": verdict.accuracy,
         "previous_accuracy": verdict.previous_accuracy,
+        "warm_start": best.warm,
         "device": choose_device(settings.device).type,
         "documents": len(documents),
         "mentions": sum(map(len, suggestions)),

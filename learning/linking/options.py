@@ -92,26 +92,31 @@ class Options:
 
 
 def fit_weights(
-    runs: Runs,
-    base: np.ndarray,
-    features: np.ndarray,
-    likelihood: np.ndarray,
-    precision: float,
-    lowest: float | None = None,
+    runs: Runs, base: np.ndarray, features: np.ndarray, likelihood: np.ndarray, precision: float
 ) -> np.ndarray:
     """The weights of (options, features) that, added to `base`, best explain the labels.
 
     They maximise the marginal likelihood under a normal prior around 0.
     """
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def beliefs(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Before the labels, and together with them."""
         belief = runs.softmax(base + features @ weights)
-        joint = belief * likelihood + LEAST_PROBABILITY**2
+        return belief, belief * likelihood + LEAST_PROBABILITY**2
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        belief, joint = beliefs(weights)
         total = -np.log(runs.sum(joint)).sum() + precision * weights @ weights / 2
         return total, (belief - runs.normalise(joint)) @ features + precision * weights
 
-    count = features.shape[1]
-    found = optimize.minimize(
-        loss, np.zeros(count), jac=True, method="L-BFGS-B", bounds=[(lowest, None)] * count
-    )
-    return found.x
+    def covariance(belief: np.ndarray) -> np.ndarray:
+        weighted = features.T * belief
+        means = runs.sum(weighted)
+        return weighted @ features - means @ means.T
+
+    def curvature(weights: np.ndarray) -> np.ndarray:
+        belief, joint = beliefs(weights)
+        return covariance(belief) - covariance(runs.normalise(joint)) + precision * np.eye(len(weights))
+
+    start = np.zeros(features.shape[1])
+    return optimize.minimize(loss, start, jac=True, hess=curvature, method="trust-exact", tol=0.01).x

@@ -19,22 +19,12 @@ HIDDEN = 32
 RANK = 16
 BATCH_MENTIONS = 256
 SCORED_MENTIONS = 2048  # at a time
-EPOCHS, WARM_EPOCHS = 10, 6
-FEWEST_STEPS = 60
-LEARNING_RATE = 0.01
-EPSILON = 1e-8
-DROPOUT = 0.0
+EPOCHS, WARM_EPOCHS = 6, 3
+FEWEST_STEPS = 100
+LEARNING_RATE = 0.007
 # Precisions of the normal priors on the weights. They are what makes a few labels move little.
-PRECISIONS = {
-    "linear": 10.0,
-    "hidden": 4.0,
-    "offset": 1.0,
-    "output": 4.0,
-    "context": 1.0,
-    "profile": 1.0,
-    "surroundings": 3.0,
-    "traits": 3.0,
-}
+PRECISIONS = {"linear": 10, "hidden": 10, "offset": 1, "output": 10}
+PRECISIONS |= {"context": 15, "profile": 5, "surroundings": 20, "traits": 12}
 TRUST_PRECISION = 1.0
 UNSEEN = -1  # the fold of a document that no model was fitted on
 MASKED = -1e4
@@ -134,7 +124,6 @@ class Ranker(nn.Module):
         w = self.weights
         contexts, profiles, surroundings, traits, entity = batch.cues
         mentions = contexts @ w["context"] + bag(surroundings, "surroundings")
-        mentions = functional.dropout(mentions, DROPOUT, torch.is_grad_enabled())
         candidates = (profiles @ w["profile"]).index_select(0, entity) + bag(traits, "traits")
         return (mentions.index_select(0, batch.mention) * candidates).view(-1, FOLDS, RANK).sum(2)
 
@@ -151,7 +140,7 @@ class Ranker(nn.Module):
             {"params": [weight], "weight_decay": PRECISIONS[name] / len(labelled)}
             for name, weight in self.to(device).weights.items()
         ]
-        optimiser = torch.optim.Adam(groups, LEARNING_RATE, eps=EPSILON, fused=True)
+        optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
         for step in range(steps):
             optimiser.zero_grad()
@@ -161,9 +150,8 @@ class Ranker(nn.Module):
             schedule.step()
         correction = self._correction(inputs, device)
         runs = inputs.options.runs
-        self.trust = fit_weights(
-            runs, inputs.base, correction[:, None], likelihood, TRUST_PRECISION, 0
-        ).item()
+        trust = fit_weights(runs, inputs.base, correction[:, None], likelihood, TRUST_PRECISION)
+        self.trust = max(0.0, trust.item())
         return inputs.options.log_softmax(inputs.base + self.trust * correction)
 
     def scores(self, inputs: Inputs, device: torch.device) -> np.ndarray:

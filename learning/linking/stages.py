@@ -47,7 +47,7 @@ class Stages:
         coherence = case.coherence.features(belief)
         change = {name: values - case.columns[name] for name, values in coherence.items()}
         shift = general.weigh(change, self.weights) * options.listed
-        # The shift moves belief between the candidates; whether any of them is right is the ranker's to learn.
+        # The shift moves belief between the candidates; whether any is right is the ranker's to learn.
         mean = options.runs.spread(
             options.runs.sum(shift * options.runs.normalise(np.exp(alone) * options.listed + 1e-30))
         )

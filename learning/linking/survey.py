@@ -48,13 +48,15 @@ def observe(sources: Sources, corpus: Corpus) -> general.Observations:
     queries = encoder.texts(corpus.queries)
     options = Options(widen(corpus, sources.index, encoder, queries))
     spaces = sources.spaces(options)
+    contexts = encoder.contexts(corpus.documents)
     coherence = Coherence(corpus, options, spaces)
     columns = (
         features.prior_features(corpus, options)
         | features.name_features(corpus, options, encoder, queries)
+        | features.spelling_features(corpus, options)
         | features.word_features(corpus, options)
-        | features.context_features(options, encoder.contexts(corpus.documents), spaces["encoder"])
-        | coherence.unmarked_features()
+        | features.context_features(options, contexts, queries[corpus.query], spaces["encoder"])
+        | coherence.named_features(sources.dsrm)
     )
     columns = {name: (values * options.listed).astype(np.float32) for name, values in columns.items()}
     return general.Observations(options, columns, coherence)

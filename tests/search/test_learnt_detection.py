@@ -22,10 +22,8 @@ def kept(mention_filter, index):
     return [text[m.start : m.end] for m in mention_filter.keep(text, detect(text, index))]
 
 
-def test_filter_learns_from_given_spans_and_survives_saving(index, tmp_path):
-    assert MentionFilter.load(tmp_path) is None
-    MentionFilter.fit(given_spans(40), index).save(tmp_path)
-    assert kept(MentionFilter.load(tmp_path), index) == ["Port Vela"]
+def test_filter_learns_from_given_spans(index):
+    assert kept(MentionFilter.fit(given_spans(40), index), index) == ["Port Vela"]
 
 
 def test_filter_learns_from_the_majority_of_bad_span_answers(index):
