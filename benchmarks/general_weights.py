@@ -32,7 +32,7 @@ SAMPLES = {
 }
 # The ranking is held firmly to the prior, which is what carries over to a pack of another kind.
 BY_PRIOR = {"given": 3.0, "given_log_prior": 3.0, "searched": 2.0, "searched_log_prior": 3.0}
-RANKING_PRECISION, DOUBT_PRECISION = 40.0, 3.0
+RANKING_PRECISION, DOUBT_PRECISION = 25.0, 3.0
 PASSES = 2  # the coherence features depend on the weights
 
 

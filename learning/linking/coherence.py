@@ -3,6 +3,8 @@
 Each sum is taken once for a scope, less a name's own part, so the cost is linear in the mentions.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -46,7 +48,7 @@ class Circles:
 
 class Coherence:
     def __init__(self, corpus: Corpus, options: Options, spaces: dict[str, np.ndarray]) -> None:
-        """`spaces` are unit vectors of the candidates, each (entities + 2, dimensions)."""
+        """`spaces` are vectors of the candidates, each (entities + 2, dimensions)."""
         self.corpus, self.options, self.spaces = corpus, options, spaces
         kb = corpus.lexicon.kb
         self.links = kb.links.copy()
@@ -62,7 +64,7 @@ class Coherence:
         )
         self.others = np.bincount(self.scope_of_voice)[corpus.scope][options.mention] - 1
 
-    def named_features(self, dsrm: np.ndarray) -> Columns:
+    def named_features(self, related: Callable[[np.ndarray], np.ndarray]) -> Columns:
         """Support from the other names in their usual senses, whether or not they are marked as mentions."""
         corpus, options = self.corpus, self.options
         senses = corpus.lexicon.senses * (corpus.lexicon.senses >= LEAST_SENSE)
@@ -82,7 +84,7 @@ class Coherence:
         named = table(
             corpus.scope_of_document[spotted.row], places, rare_spotted, (len(corpus.documents), len(rows))
         )
-        topic = (named @ dsrm[rows].astype(np.float32) + self.in_scope @ own)[self.scope_of_voice] - own
+        topic = (named @ related(rows) + self.in_scope @ own)[self.scope_of_voice] - own
         return {
             "named_same": same.clip(max=1),
             "named_in_full": options.read(corpus.full_names @ senses),

@@ -32,13 +32,18 @@ class Sources:
     encoder: Encoder
     dsrm: np.ndarray  # (KB rows, dimensions), from a network that has seen no labels
 
+    def related(self, rows: np.ndarray) -> np.ndarray:
+        """DSRM's vectors, shortened for a KB with few links: there they compare little but spellings."""
+        linked_share = np.mean(np.diff(self.lexicon.kb.neighbours.indptr) > 0, dtype=np.float32)
+        return linked_share * self.dsrm[rows].astype(np.float32)
+
     def spaces(self, options: Options) -> dict[str, np.ndarray]:
-        """Unit vectors of the candidates, each (entities + 2, dimensions)."""
+        """Vectors of the candidates, each (entities + 2, dimensions)."""
         entities = [self.lexicon.kb.entities[row] for row in options.entities]
         spaces = {
             "encoder": self.encoder.entities(entities),
             "traits": unit(self.lexicon.traits(entities)),
-            "dsrm": self.dsrm[options.entities].astype(np.float32),
+            "dsrm": self.related(options.entities),
         }
         return {name: np.pad(vectors, ((0, 2), (0, 0))) for name, vectors in spaces.items()}
 
@@ -56,7 +61,7 @@ def observe(sources: Sources, corpus: Corpus) -> general.Observations:
         | features.spelling_features(corpus, options)
         | features.word_features(corpus, options)
         | features.context_features(options, contexts, queries[corpus.query], spaces["encoder"])
-        | coherence.named_features(sources.dsrm)
+        | coherence.named_features(sources.related)
     )
     columns = {name: (values * options.listed).astype(np.float32) for name, values in columns.items()}
     return general.Observations(options, columns, coherence)
