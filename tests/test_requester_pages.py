@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from annotation import sheets
 from annotation.actions.projects import create_draft
 from annotation.formats import read_table
+from annotation.formats.source import Source
 from annotation.jobs import run_job
 from annotation.models import Job, JobWorker, Project, Worker
 from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
@@ -152,7 +153,9 @@ def test_a_mapped_table_keeps_each_rows_line_and_cells(rows):
     for number, (left_out, about, blanks) in enumerate(rows):
         csv.writer(text).writerows([[number, "Vela", left_out, about], *[[]] * blanks])
     given_file, mapped = io.BytesIO(text.getvalue().encode()), io.BytesIO()
-    sheets.write_mapped(given_file, "t", {"id": "ref", "name": "place", "description": "about"}, mapped)
+    sheets.write_mapped(
+        Source(given_file, "t"), {"id": "ref", "name": "place", "description": "about"}, mapped
+    )
     assert [(line, row["description"]) for line, row in read_table(mapped, "t", ["id"])] == [
         (line, row["about"]) for line, row in read_table(given_file, "t", ["ref", "place"])
     ]

@@ -8,21 +8,24 @@ from pathlib import PurePosixPath
 from typing import BinaryIO, Literal, cast
 
 from django.core.files import File
+from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
 from annotation import sheets
 from annotation.actions import uploads
 from annotation.actions.loading import Load
-from annotation.actions.uploads import Upload
-from annotation.database import writing
+from annotation.actions.uploads import Upload, Workbook
+from annotation.code_pages import CODE_PAGES
+from annotation.database import update_rows, writing
 from annotation.errors import InputError
 from annotation.jobs import enqueue
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
 from annotation.previews import Preview, preview
-from annotation.queries.uploads import BLAMED, waiting_files
+from annotation.queries.uploads import BLAMED, foreign_files, waiting_files
 
 NAME_CHARACTERS = 400
+PREVIEWED = ("rows", "notes", "foreign", "table", "columns", "commas", "has_commas")
 
 
 def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
@@ -41,43 +44,66 @@ def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
 
 def _dropped(project: Project, name: str, file: File) -> DroppedFile:
     name = name.replace("\0", "").strip("/")[-NAME_CHARACTERS:]
-    row = DroppedFile(project=project, name=name)
+    row = DroppedFile(project=project, name=name, upload=uploads.store(file, name))
     try:
-        row.upload = (
-            _from_workbook(file, name) if name.lower().endswith(".xlsx") else uploads.store(file, name)
-        )
+        if name.lower().endswith(".xlsx"):
+            row.upload = _sheet_of(row.upload["stored"], name)
     except InputError as error:
-        row.upload = uploads.store(file, name)
         _describe(row, Preview(problem=str(error)))
     else:
         _look(row)
     return row
 
 
-def _from_workbook(file: File, name: str) -> Upload:
-    with tempfile.TemporaryFile() as table:
-        title = sheets.write_first_sheet(cast(BinaryIO, file.file), name, cast(BinaryIO, table))
-        return uploads.store(File(table), f"{name}/{title}.csv")
+def _sheet_of(workbook: str, name: str, wanted: str | None = None) -> Upload:
+    with default_storage.open(workbook, "rb") as file, tempfile.TemporaryFile() as table:
+        title, titles = sheets.write_sheet(cast(BinaryIO, file.file), name, wanted, cast(BinaryIO, table))
+        upload = uploads.store(File(table), f"{name}/{title}.csv")
+    upload["workbook"] = Workbook(stored=workbook, sheet=title, sheets=titles)
+    return upload
 
 
-def _look(row: DroppedFile, columns: sheets.Columns | None = None) -> None:
+def _look(row: DroppedFile, columns: sheets.Columns | None = None, commas: bool = False) -> None:
+    with uploads.as_given(row.upload) as source:
+        found = preview(source, columns, commas)
     row.upload.pop("columns", None)
-    with uploads.opened(row.upload) as stream:
-        found = preview(stream, row.upload["name"], columns)
     if found.is_mapped:
-        row.upload["columns"] = found.columns
+        row.upload.update(columns=found.columns, commas=found.commas)
     _describe(row, found)
 
 
 def _describe(row: DroppedFile, found: Preview) -> None:
     row.is_kb, row.problem, row.records, row.gold = found.is_kb, found.problem, found.records, found.gold
-    row.preview = {name: getattr(found, name) for name in ("rows", "notes", "headings", "columns")}
+    row.preview = {name: getattr(found, name) for name in PREVIEWED}
 
 
-def map_columns(row: DroppedFile, columns: sheets.Columns) -> None:
-    _look(row, columns)
+def map_columns(row: DroppedFile, columns: sheets.Columns, commas: bool) -> None:
+    _look(row, columns, commas)
     with writing():
         row.save()
+
+
+def choose_sheet(row: DroppedFile, title: str) -> None:
+    earlier = row.upload
+    if title not in earlier.get("workbook", {}).get("sheets", ()):
+        raise InputError(f"{row.name} has no sheet called {title!r}.")
+    row.upload = _sheet_of(earlier["workbook"]["stored"], row.name, title)
+    _look(row)
+    with writing():
+        row.save()
+    default_storage.delete(earlier["stored"])
+
+
+def choose_encoding(project: Project, encoding: str) -> None:
+    """For the waiting files that are not Unicode."""
+    if encoding not in CODE_PAGES:
+        raise InputError("Choose one of the encodings in the list.")
+    rows = list(foreign_files(project))
+    for row in rows:
+        row.upload["encoding"] = encoding
+        _look(row, row.preview["columns"] or None, row.preview["commas"])
+    with writing():
+        update_rows(rows, ["upload", "is_kb", "problem", "records", "gold", "preview"])
 
 
 def remove_files(rows: QuerySet[DroppedFile]) -> None:

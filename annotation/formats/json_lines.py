@@ -19,9 +19,11 @@ SUSPECT = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 ESCAPE = re.compile(r"(?i)\\(?:ud[89ab]..\\ud[c-f]..|(u0000|ud[89a-f]..)|.)")
 
 
-def read_json_lines(stream: BinaryIO, name: str, type: type[T]) -> Iterator[tuple[int, T]]:
+def read_json_lines(
+    stream: BinaryIO, name: str, type: type[T], encoding: str | None = None
+) -> Iterator[tuple[int, T]]:
     """The number and value of each line that is not blank."""
-    source = Source(stream, name)
+    source = Source(stream, name, encoding)
     decoder = msgspec.json.Decoder(type, strict=False)
     for number, line in filled_lines(source):
         yield number, decode(line, decoder, source.at(number))

@@ -1,5 +1,6 @@
 """A user's file as bytes or lines of text: unpacked, decoded and held to the limits."""
 
+import codecs
 import gzip
 import io
 import json
@@ -18,12 +19,15 @@ CHUNK = 2**16
 SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"). `load` and `aggregate` also take --encoding.'
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
+BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+NEAR = 15  # characters that a message quotes on either side
 
 
 class Source:
     """A seekable binary stream and the name that its user knows it by. The stream is left open.
 
-    Without an `encoding` it is UTF-8, or what its byte-order mark says. A code page is never guessed.
+    It is UTF-8, or what its byte-order mark says. A code page is never guessed: `encoding` names one, and
+    holds only if the file is not Unicode, since a folder often has both kinds.
     """
 
     def __init__(self, stream: BinaryIO, name: str, encoding: str | None = None) -> None:
@@ -43,9 +47,29 @@ class Source:
         """Each line, with its ending as given."""
         return chain.from_iterable(self._blocks())
 
+    def foreign_bytes(self) -> bytes | None:
+        """The file from just before its first byte beyond ASCII, if it has one. None if it is Unicode."""
+        if self._marked_encoding() != "utf-8":
+            return None
+        reader = self.open()
+        while chunk := reader.read(CHUNK):
+            if not chunk.isascii() and (found := BEYOND_ASCII.search(chunk)):
+                chunk = chunk[max(0, found.start() - NEAR) :] + reader.read(CHUNK)
+                try:
+                    codecs.getincrementaldecoder("utf-8")().decode(chunk, final=not reader.peek(1))
+                except UnicodeDecodeError:
+                    return chunk
+                return None
+        return b""
+
+    def _marked_encoding(self) -> str:
+        return json.detect_encoding(self.open().read(4))
+
     def _blocks(self) -> Iterator[list[str]]:
         """Lines are checked a block at a time, which is several times faster."""
-        encoding = self.encoding or json.detect_encoding(self.open().read(4))
+        encoding = self._marked_encoding()
+        if self.encoding and self.foreign_bytes() is not None:
+            encoding = self.encoding
         first = 1
         try:
             text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
@@ -69,7 +93,7 @@ def _fault(text: str) -> str | None:
     if "\0" in text:
         return "it holds a NUL character. If the file is text, save it as UTF-8."
     if not text.isascii() and (found := UNDECODED.search(text)):
-        near = UNDECODED.sub("?", text[max(0, found.start() - 15) : found.end() + 15]).strip()
+        near = UNDECODED.sub("?", text[max(0, found.start() - NEAR) : found.end() + NEAR]).strip()
         return f"a character in {near!r} is in another encoding. {SAVE_AS_UTF8}"
     return None
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from statistics import median_low
 from typing import BinaryIO, NamedTuple
 
 from annotation.errors import InputError
@@ -62,8 +63,21 @@ def open_table(source: Source, required: Sequence[str], synonyms: Synonyms) -> t
     """The header, and the lines below it."""
     lines = source.lines()
     top = list(islice(lines, HEADER_WITHIN_LINES))
-    header = _find_header(top, required, synonyms, source)
+    header = _likeliest_header(top, required, synonyms, source)
+    where = source.at(header.line)
+    if missing := [column for column in required if column not in header.columns]:
+        raise MissingColumns(where, missing, header.columns)
+    if repeated := [column for column, times in Counter(header.columns).items() if column and times > 1]:
+        raise InputError(f"{where}: two columns are called `{repeated[0]}`.")
     return header, chain(top[header.line :], lines)
+
+
+def glance(source: Source, expected: Sequence[str]) -> tuple[Header, list[str]]:
+    """The header of a table that may have none of the expected columns, and the cells of the next line."""
+    top = list(islice(source.lines(), HEADER_WITHIN_LINES))
+    header = _likeliest_header(top, expected, {}, source)
+    below = (_read_header(0, line, header.delimiter, {}).cells for line in top[header.line :])
+    return header, next(filter(None, below), [])
 
 
 def _as_written(cell: str) -> str:
@@ -93,7 +107,7 @@ def _inert(cell: object) -> object:
     return cell
 
 
-def _find_header(top: list[str], required: Sequence[str], synonyms: Synonyms, source: Source) -> Header:
+def _likeliest_header(top: list[str], expected: Sequence[str], synonyms: Synonyms, source: Source) -> Header:
     readings = [
         _read_header(number, line, delimiter, synonyms)
         for number, line in enumerate(top, 1)
@@ -102,13 +116,18 @@ def _find_header(top: list[str], required: Sequence[str], synonyms: Synonyms, so
     ]
     if not readings:
         raise InputError(f"{source.name}: the file is empty.")
-    header = max(readings, key=lambda h: (len({*required} & {*h.columns}), -h.line, len(h.columns)))
-    where = source.at(header.line)
-    if missing := [column for column in required if column not in header.columns]:
-        raise MissingColumns(where, missing, header.columns)
-    if repeated := [column for column, times in Counter(header.columns).items() if column and times > 1]:
-        raise InputError(f"{where}: two columns are called `{repeated[0]}`.")
-    return header
+    widths = {
+        d: median_low([len(h.cells) for h in readings if h.delimiter == d and h.cells] or [0])
+        for d in DELIMITERS
+    }
+    parted = Counter(h.delimiter for h in readings if len(h.cells) > 1)
+    usual = max(DELIMITERS, key=lambda d: (widths[d] > 1 and parted[d], widths[d]))
+
+    def likelihood(header: Header) -> tuple[int, ...]:
+        spans = header.delimiter == usual and len(header.cells) >= widths[usual] > 1  # a title does not
+        return len({*expected} & {*header.columns}), spans, -header.line, len(header.cells)
+
+    return max(readings, key=likelihood)
 
 
 class MissingColumns(InputError):

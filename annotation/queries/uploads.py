@@ -14,6 +14,11 @@ def waiting_files(project: Project) -> QuerySet[DroppedFile]:
     return project.dropped_files.exclude(job__in=taken)
 
 
+def foreign_files(project: Project) -> QuerySet[DroppedFile]:
+    """The waiting files that are not Unicode, whether or not their encoding has been chosen."""
+    return waiting_files(project).exclude(preview__foreign="")
+
+
 def blamed_first(files: QuerySet[DroppedFile]) -> QuerySet[DroppedFile]:
     """The file that made a job fail must be within reach, among however many."""
     return files.order_by(Case(When(BLAMED, then=0), default=1), "name")

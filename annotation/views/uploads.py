@@ -7,14 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 
-from annotation import sheets
+from annotation import code_pages, sheets
 from annotation.actions import dropping
 from annotation.errors import InputError
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
 from annotation.previews import RECORDS_READ, ROWS_SHOWN
 from annotation.queries.jobs import listed_jobs
-from annotation.queries.uploads import blamed_first, dropped_documents, waiting_files
+from annotation.queries.uploads import blamed_first, dropped_documents, foreign_files, waiting_files
 from annotation.views.access import OWNERS, project_action, project_page, project_view
 from annotation.views.jobs import job_list
 
@@ -27,6 +27,7 @@ def upload(request: HttpRequest, project: Project) -> HttpResponse:
     kbs = list(waiting.filter(is_kb=True)[:FILES_LISTED])
     sound = waiting.filter(is_kb=False, problem="")
     unreadable = waiting.filter(is_kb=False).exclude(problem="")
+    refused = unreadable.filter(preview__foreign="")
     files = list(blamed_first(sound)[:FILES_LISTED])
     return project_page(
         request,
@@ -36,13 +37,37 @@ def upload(request: HttpRequest, project: Project) -> HttpResponse:
         documents=dropped_documents(sound),
         files=files,
         openings=list(islice((row for file in files for row in file.preview["rows"]), ROWS_SHOWN)),
-        unreadable=unreadable[:FILES_LISTED],
-        unreadable_count=unreadable.count(),
+        left_out=unreadable.exists(),
+        refused=refused[:FILES_LISTED],
+        refused_count=refused.count(),
+        foreign=_foreign(project),
         records_read=RECORDS_READ,
         has_tasks=project.mentions.filter(gold=None).exists(),
         has_documents=project.documents.exists(),
         **job_list(listed_jobs(project).filter(kind=Job.Kind.LOAD).defer("arguments"), 1),
     )
+
+
+def _foreign(project: Project) -> dict[str, Any] | None:
+    """The files that are not Unicode, as they read now, and how the first would read in each encoding."""
+    files = foreign_files(project)
+    listed = list(files.order_by("-problem", "name")[:FILES_LISTED])  # those with a problem come first
+    if not listed:
+        return None
+    encodings = [file.upload.get("encoding", "") for file in listed]
+    samples = [file.preview["foreign"] for file in listed]
+    return {
+        "count": files.count(),
+        "chosen": encodings[0] if len(set(encodings)) == 1 else "",
+        "options": [
+            (encoding, label, code_pages.reading(min(samples), encoding))
+            for encoding, label in code_pages.CODE_PAGES.items()
+        ],
+        "files": [
+            (file, code_pages.reading(sample, encoding or "utf-8"))
+            for file, sample, encoding in zip(listed, samples, encodings, strict=True)
+        ],
+    }
 
 
 def _mapping(kb: DroppedFile) -> list[dict[str, Any]]:
@@ -55,7 +80,7 @@ def _mapping(kb: DroppedFile) -> list[dict[str, Any]]:
             "heading": kb.preview["columns"].get(field),
         }
         for field, (label, _) in sheets.FIELDS.items()
-        if kb.preview["headings"]
+        if kb.preview["table"]
     ]
 
 
@@ -71,7 +96,20 @@ def drop(request: HttpRequest, project: Project) -> None:
 @project_action(OWNERS)
 def map_columns(request: HttpRequest, project: Project, file_id: int) -> None:
     columns = {field: request.POST.get(field, "") for field in sheets.FIELDS}
-    dropping.map_columns(get_object_or_404(waiting_files(project), pk=file_id), columns)
+    row = get_object_or_404(waiting_files(project), pk=file_id)
+    dropping.map_columns(row, columns, commas="commas" in request.POST)
+
+
+@project_action(OWNERS)
+def choose_sheet(request: HttpRequest, project: Project, file_id: int) -> None:
+    dropping.choose_sheet(
+        get_object_or_404(waiting_files(project), pk=file_id), request.POST.get("sheet", "")
+    )
+
+
+@project_action(OWNERS)
+def choose_encoding(request: HttpRequest, project: Project) -> None:
+    dropping.choose_encoding(project, request.POST.get("encoding", ""))
 
 
 @project_action(OWNERS)
@@ -94,6 +132,8 @@ urlpatterns = [
     path("projects/<slug:slug>/upload/files", drop, name="drop-files"),
     path("projects/<slug:slug>/upload/files/<int:file_id>/columns", map_columns, name="map-columns"),
     path("projects/<slug:slug>/upload/files/<int:file_id>/remove", remove, name="remove-file"),
+    path("projects/<slug:slug>/upload/files/<int:file_id>/sheet", choose_sheet, name="choose-sheet"),
+    path("projects/<slug:slug>/upload/encoding", choose_encoding, name="choose-encoding"),
     path("projects/<slug:slug>/upload/clear", clear, name="clear-files"),
     path("projects/<slug:slug>/upload/load", load, name="load-files"),
 ]
