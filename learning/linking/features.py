@@ -185,7 +185,7 @@ def mention_features(corpus: Corpus, options: Options) -> Columns:
         "spelt_out": corpus.expanded,
         "short_form": corpus.full_mentions.sum(axis=1),
         "repeats": np.log(np.bincount(corpus.usage))[corpus.usage] / 2,
-        "company": np.log(np.bincount(corpus.scope))[corpus.scope] / 3,
+        "company": np.log(np.bincount(corpus.scope)[corpus.scope]) / 3,
         "candidates": np.log(options.runs.lengths) / 2,
     }
     flags = {"nil": options.nil, "unlisted": options.unlisted}
