@@ -142,10 +142,12 @@ def ner_mentions(model: str, texts: list[str], device: str) -> list[list[Mention
 
 @lru_cache(maxsize=1)
 def _tagger(name: str, device: str) -> Any:
-    from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
+    from transformers import AutoModelForTokenClassification, AutoTokenizer, logging, pipeline
 
     from learning.linking.device import choose_device
 
+    logging.set_verbosity_error()  # its report of unused weights reads like a failure
+    logging.disable_progress_bar()
     try:
         model, loading = AutoModelForTokenClassification.from_pretrained(
             name, use_safetensors=True, trust_remote_code=False, output_loading_info=True

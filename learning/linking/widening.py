@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FROM_EACH_SOURCE = 8
 NEIGHBOURING_NAMES = 12
-LEAST_COSINE = 0.5
+LEAST_COSINE, LEAST_COSINE_BESIDE_EXACT = 0.5, 0.75
 MOST_ENCODED_NAMES = 300_000  # a larger KB is searched by spelling alone
 
 
@@ -57,7 +57,8 @@ def _neighbouring_names(
         return sparse.csr_array((len(corpus), len(names)))
     queries = np.unique(corpus.query[wanted])
     places, cosines = nearest(query_vectors[queries], encoder.texts(names), NEIGHBOURING_NAMES)
-    rows, ranks = np.nonzero(cosines >= LEAST_COSINE)
+    exact = np.array([corpus.queries[query] in corpus.lexicon.places for query in queries])
+    rows, ranks = np.nonzero(cosines >= np.where(exact, LEAST_COSINE_BESIDE_EXACT, LEAST_COSINE)[:, None])
     close = table(
         queries[rows], places[rows, ranks], cosines[rows, ranks] ** 8, (len(corpus.queries), len(names))
     )
