@@ -16,7 +16,7 @@ PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "reac
 AIMED_ERRORS = 0.72
 # Asking does not start again until they pass this share, or each new fit would cost a few more answers.
 TOLERATED_ERRORS = 0.77
-LEAST_THRESHOLD, MOST_THRESHOLD = 0.7, 0.999
+LEAST_THRESHOLD, MOST_THRESHOLD = 0.6, 0.999
 # What an answer typically leaves of a mention's chance of error. It only steers the forecast that
 # sets the threshold, which is made again as answers arrive.
 ERROR_LEFT = 0.3
@@ -26,6 +26,7 @@ HARD = 0.75  # and under this, the mention is for trusted workers
 FIRM = 0.99  # and from this on, it can serve as a check
 
 AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 1000, 0.25
+MOST_AUDITED_AFTER_ANSWERS = 200  # where every mention gets an answer, those already test the linker
 
 # Priorities: audits first, as they keep all confidences honest; then answers that are due in any case.
 AUDIT_PRIORITY, REQUIRED_PRIORITY = 2000, 1000
@@ -35,7 +36,8 @@ FOLLOWER_REACH = 0.25  # of a mention whose name is about to be asked elsewhere 
 def plan(project: Project, mention: Mention) -> None:
     """Set the PLAN_FIELDS of a mention, `reach` aside, from its consensus."""
     mention.source, mention.concern, mention.wanted = _verdict(project, mention)
-    mention.known = mention.label is not None or _is_firm(project, mention)
+    certain = mention.label is not None or _is_firm(project, mention)
+    mention.known = certain and mention.objection != Concern.RETIRED
     mention.hard, mention.priority = False, 0
     if project.fixed_overlap or not mention.wanted:
         return  # in document order
@@ -54,8 +56,8 @@ def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
     room = max(0, project.max_answers - mention.counted)
     if missing := min(room, max(0, project.min_answers - mention.votes)):
         return Source.OPEN, "", missing
-    if mention.objection == Concern.BAD_SPAN:
-        return Source.OPEN, Concern.BAD_SPAN, 0
+    if mention.objection in (Concern.BAD_SPAN, Concern.RETIRED):
+        return Source.OPEN, mention.objection, 0
     if project.min_answers and not mention.votes:
         return Source.OPEN, Concern.EXHAUSTED, 0
     if project.fixed_overlap:
@@ -111,8 +113,11 @@ def threshold(project: Project, mentions: Sequence[Outlook]) -> float:
     return float(np.clip(1 - 0.999 * worst[enough[0]], least, MOST_THRESHOLD))
 
 
-def audit_share(mentions: int) -> float:
-    size = np.clip(AUDIT_SHARE * mentions, LEAST_AUDITED, MOST_AUDITED)
+def audit_share(project: Project, mentions: int) -> float:
+    if project.fixed_overlap:
+        return 0
+    most = MOST_AUDITED_AFTER_ANSWERS if project.min_answers else MOST_AUDITED
+    size = np.clip(AUDIT_SHARE * mentions, LEAST_AUDITED, most)
     return float(min(size / max(mentions, 1), MOST_AUDIT_SHARE))
 
 

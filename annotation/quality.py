@@ -39,12 +39,8 @@ def test_due(worker: Worker, reliability: Reliability, held: int) -> Purpose | N
 
 
 def is_blind(project: Project, reliability: Reliability, mention: Mention, purpose: Purpose) -> bool:
-    """Agreeing with a suggestion is weak evidence, so it is hidden where strong evidence is the point.
-
-    A check follows the same odds as any task, or a marked suggestion would tell that a task is no check.
-    """
-    second_opinion = purpose == Purpose.LABEL and mention.votes > 0 and not project.fixed_overlap
-    if second_opinion or purpose in (Purpose.AUDIT, Purpose.QUALIFICATION):
+    """Agreeing with a suggestion is weak evidence, so it is hidden where strong evidence is the point."""
+    if purpose == Purpose.AUDIT or (mention.votes and not project.fixed_overlap):
         return True
     share = project.blind_share
     if share and project.controls_quality and reliability.careless > DOUBTFUL:

@@ -190,7 +190,6 @@ def _history(project: Project, size: int) -> None:
             "settings": {"seed": 0},
             "content_version": 1,
             "answers": size * number // RUNS,
-            "decisions": 0,
         }
         project.runs.create(number=number, state="accepted", metrics={"held_out_accuracy": 0.9}, **given)
     for done in range(size // REPORTS, size, size // REPORTS):

@@ -1,6 +1,6 @@
 """Answers paid against accuracy in whole studies with simulated workers, beside majority vote.
 
-python -m benchmarks.study PACK [--split train] [--plot FILE] [--study "min_answers=0 target_accuracy=0.98" ...]
+python -m benchmarks.study PACK [--split train] [--plot FILE] [--study "KEY=VALUE KEY=VALUE" ...]
 
 Each study starts cold, on all of the split's mentions. The product sees no gold label.
 """

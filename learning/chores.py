@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from annotation.jobs import enqueue
 from annotation.models import Job, Project
-from learning.actions.training import LEAST_GROWTH, planned_run
+from annotation.queries.progress import wants_answers
+from learning.actions.training import adds_little, live_run, planned_run
 from learning.models import Run
 
 GROWTH, LEAST_NEW_LABELS = 0.25, 10
@@ -26,6 +27,8 @@ def start_due_runs() -> None:
 
 def is_due(project: Project) -> bool:
     run, last = planned_run(project), project.runs.order_by("-number").first()
+    if (live := live_run(project)) and adds_little(run, live):
+        return False
     job = project.jobs.filter(kind=Job.Kind.TRAIN).order_by("-id").first()
     gave_up = (
         job
@@ -37,8 +40,10 @@ def is_due(project: Project) -> bool:
         return False
     if last is None or not run.same_inputs(last) or last.state == Run.State.FAILED:
         return project.mentions.exists()
+    if not project.fixed_overlap and not wants_answers(project):
+        return False  # the workers are told that they are done, and a run could reopen mentions
     new = run.labels - last.labels
     if new >= max(LEAST_NEW_LABELS, GROWTH * last.labels):
         return True
     answered = project.answers.order_by("-id").values_list("created", flat=True).first()
-    return new > LEAST_GROWTH * last.labels and (answered is None or timezone.now() - answered > LULL)
+    return not adds_little(run, last) and (answered is None or timezone.now() - answered > LULL)

@@ -1,5 +1,6 @@
 """Runs of training, and reports on the dataset's quality."""
 
+from operator import attrgetter
 from pathlib import Path
 
 from django.db import models
@@ -28,7 +29,8 @@ class Run(models.Model):
     settings = models.JSONField()
     content_version = models.IntegerField()
     answers = models.IntegerField()
-    decisions = models.IntegerField()  # gold included
+    corrections = models.IntegerField(default=0)
+    withdrawals = models.IntegerField(default=0)  # workers whose answers it must not have learnt from
     metrics = models.JSONField(default=dict)
 
     class Meta:
@@ -44,11 +46,12 @@ class Run(models.Model):
 
     @property
     def labels(self) -> int:
-        return self.answers + self.decisions
+        return self.answers + self.corrections
 
     def same_inputs(self, other: "Run") -> bool:
         """Labels aside."""
-        return (self.settings, self.content_version) == (other.settings, other.content_version)
+        inputs = attrgetter("settings", "content_version", "withdrawals")
+        return inputs(self) == inputs(other)
 
 
 class Report(models.Model):

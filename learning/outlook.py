@@ -4,9 +4,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from annotation.models import Job, Project
+from annotation.models import Job, Project, Task
 from annotation.models.projects import ASKING_SETTINGS
-from annotation.queries.progress import Progress, answers_a_second, has_new_evidence, wants_answers
+from annotation.queries.progress import (
+    Progress,
+    answers_a_second,
+    has_new_evidence,
+    wants_answers,
+    within_budget,
+)
 from learning.models import Forecast, Report
 
 # The settings that change what a simulated crowd needs.
@@ -28,13 +34,21 @@ def verdict(project: Project, now: Progress, report: Report | None) -> Verdict |
     if not now.mentions or not project.launched:
         return None
     asking = wants_answers(project)
-    limit = project.answer_limit
-    if asking and limit is not None and now.answers >= limit:
+    idle = asking and not project.tasks.filter(state=Task.State.HELD).exists()
+    if idle and not within_budget(project, project.pay_per_answer):
         return Verdict(
             "warning",
             f"The budget is spent{_shortfall(project, report)}.",
             "Some mentions still need answers, and keep their best guess until you raise it.",
             "settings",
+        )
+    if idle and now.answers and not (project.paused or project.archived):
+        return Verdict(
+            "",
+            "Nobody is working, and some mentions still need answers.",
+            "No worker gets a mention twice, so this may take new workers. Or lower the most answers, "
+            "and review what is left.",
+            "members",
         )
     if asking or report is None:
         return None

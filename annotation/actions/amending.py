@@ -83,6 +83,7 @@ def accept_entity(
         is_new = _store_entity(project, entity)
         review = _naming(decide(project, mention, key, reviewer, scope=scope), ids)
         if is_new:
+            Project.objects.filter(pk=project.pk).update(content_version=F("content_version") + 1)
             name_index(project).extend([entity])  # last, as it cannot be rolled back
     return review
 
@@ -158,5 +159,4 @@ def _store_entity(project: Project, entity: records.Entity) -> bool:
     row.added = True
     row.save()
     KnowledgeBase.objects.filter(pk=kb.pk).update(size=F("size") + 1)
-    Project.objects.filter(pk=project.pk).update(content_version=F("content_version") + 1)
     return True

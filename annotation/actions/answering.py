@@ -64,7 +64,8 @@ def undo_answer(worker: Worker, task_id: int) -> None:
     answer = worker.answers.order_by("-id").first()
     if answer is None or answer.task_id != task.pk or answer.superseded or worker.stopped:
         raise InputError("Only your latest answer can be undone.")
-    if task.purpose == Purpose.QUALIFICATION or answer.surplus or not answer.credited:
+    final = task.purpose == Purpose.QUALIFICATION or worker.project.archived
+    if final or answer.surplus or not answer.credited:
         raise InputError("This answer can no longer be undone.")
     mentions = lock_group(document_id, group)
     Answer.objects.filter(pk=answer.pk).update(superseded=True)
@@ -128,7 +129,7 @@ def _admit_late(answer: Answer, mention: Mention) -> None:
         return
     answer.surplus = task.purpose not in TESTS and mention.wanted <= mention.held
     deserved = task.state == Task.State.EXPIRED or not answer.surplus
-    answer.credited = deserved and has_room(worker.project)
+    answer.credited = deserved and has_room(worker)
 
 
 def _as_record(answer: Answer) -> records.Answer:

@@ -13,11 +13,11 @@ from django.db.models import Count, F, QuerySet
 from django.db.models.functions import Substr
 
 from annotation import records
-from annotation.database import BATCH, snapshot, writing
+from annotation.database import BATCH, batched, snapshot, writing
 from annotation.errors import InputError
 from annotation.formats import write_documents, write_table
-from annotation.jobs import enqueue
-from annotation.models import Answer, Job, Mention, Project, Worker
+from annotation.jobs import enqueue, run_now
+from annotation.models import Answer, Entity, Job, Mention, Project, Worker
 from annotation.models.work import worker_name
 from annotation.queries.documents import corpus
 from annotation.queries.jobs import withdrawals
@@ -26,6 +26,17 @@ from annotation.records import NIL, Progress
 ANSWER_COLUMNS = [
     *("worker", "document", "start", "end", "mention", "candidates", "outcome", "choice"),
     *("suggestion", "run", "purpose", "time", "seconds", "surplus", "credited", "comment", "worker_status"),
+]
+LINK_COLUMNS = [
+    "document",
+    "start",
+    "end",
+    "mention",
+    "entity",
+    "entity_name",
+    "confidence",
+    "source",
+    "answers",
 ]
 KEPT_EXPORTS = 6
 
@@ -58,6 +69,21 @@ def _linked_documents(project: Project, progress: Progress) -> Iterator[tuple[re
 def _result(mention: Mention, answers: int) -> dict[str, Any]:
     fields = link_fields(mention.entity, mention.confidence, mention.ranking)
     return {**fields, "source": mention.source, "answers": answers}
+
+
+def _link_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
+    links = (
+        {"document": document.id, "start": m.start, "end": m.end, "mention": document.text[m.start : m.end]}
+        | result
+        for document, results in _linked_documents(project, progress)
+        for m, result in zip(document.mentions or [], results, strict=True)
+    )
+    for batch in batched(links, BATCH):
+        linked = Entity.objects.filter(kb=project.kb_id, key__in={link["entity"] for link in batch})
+        names = dict(linked.values_list("key", "name"))
+        for link in batch:
+            link["entity_name"] = names.get(link["entity"])
+            yield [link[column] for column in LINK_COLUMNS]
 
 
 def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
@@ -110,6 +136,12 @@ EXPORT_FORMATS = {
         "The documents, with each mention's entity and confidence, as JSON Lines.",
         lambda project, out, progress: write_documents(out, _linked_documents(project, progress)),
     ),
+    "csv": ExportFormat(
+        "Table",
+        "-links.csv",
+        "The links for a spreadsheet: a row for each mention, with its entity's id and name, as CSV.",
+        lambda project, out, progress: write_table(out, LINK_COLUMNS, _link_rows(project, progress)),
+    ),
     "answers": ExportFormat(
         "Answers",
         "-answers.csv",
@@ -120,6 +152,10 @@ EXPORT_FORMATS = {
 
 
 def write_export(project: Project, format: str, out: BinaryIO, progress: Progress) -> None:
+    project.refresh_from_db()
+    if project.settled_evidence != project.evidence_version:  # such as a worker who was blocked or withdrew
+        progress("Weighing the answers", 0)
+        run_now(project, Job.Kind.SETTLE)
     with snapshot():
         EXPORT_FORMATS[format].write(project, out, progress)
 

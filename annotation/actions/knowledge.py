@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from annotation import records
 from annotation.actions import uploads
+from annotation.actions.changes import note_new_evidence
 from annotation.actions.uploads import Upload
 from annotation.candidates import prepare
 from annotation.database import batched, in_batches, insert_rows, update_rows, writing
 from annotation.models import Entity, KnowledgeBase, Project
 from annotation.queries.documents import corpus
 from annotation.queries.knowledge import name_index
+from annotation.queries.retired import retired_entities
 from annotation.search import NameIndex
 
 
@@ -63,21 +65,24 @@ def _retire_missing(old: KnowledgeBase, new: KnowledgeBase) -> None:
 
 
 def refresh_candidates(project: Project) -> None:
-    """Look the mentions up in a new version of the KB, except those whose candidates the user gave."""
-    index = name_index(project)
+    """Look the mentions up in a new version of the KB. The user's own candidates only lose the retired."""
+    index, retired = name_index(project), retired_entities(project)
     for batch in corpus(project):
         changed = []
         for document, rows in batch:
-            pairs = [pair for pair in zip(document.mentions or [], rows, strict=True) if pair[1].generated]
-            for mention, _ in pairs:
-                mention.candidates = None
+            for mention in document.mentions or []:
+                kept = [candidate for candidate in mention.candidates or [] if candidate.id not in retired]
+                mention.candidates = None if mention.generated else kept
             prepare(document, index)
-            for mention, row in pairs:
+            for mention, row in zip(document.mentions or [], rows, strict=True):
                 row.set_candidates(mention.candidates or [])
                 row.suggestion, row.run = [], None
                 changed.append(row)
         with writing():
             update_rows(changed, ["candidates", "suggestion", "run"])
+    with writing():
+        Project.objects.filter(pk=project.pk).update(stale_candidates=False)
+        note_new_evidence(project)
 
 
 def discard_unused_kbs(project: Project) -> None:

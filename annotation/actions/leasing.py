@@ -52,13 +52,15 @@ def top_up(worker: Worker, count: int, *, patient: bool = False) -> list[Task]:
     Mentions that another request has locked are passed over, unless `patient`. Only a transaction that
     holds no mention may be patient, or two could wait for each other.
     """
+    if worker.project.archived:
+        return []
     project, tasks = worker.project, _held_in_order(worker.pk)
     deadline = timezone.now() + timedelta(minutes=project.lease_minutes)
     if any(deadline - task.expires > timedelta(minutes=project.lease_minutes / 2) for task in tasks):
         held_tasks(worker).update(expires=deadline)
-    if project.paused or project.archived or project.settled_rules != project.rules_version:
+    if project.paused or project.settled_rules != project.rules_version:
         return tasks
-    while len(tasks) < count and (task := _lease(worker, len(tasks), patient)):
+    while len(tasks) < count and (task := _lease(worker, len(tasks), patient and not tasks)):
         task.expires = deadline
         task.save(force_insert=True)
         tasks.append(task)
@@ -70,19 +72,21 @@ def unseen_by(worker: Worker) -> QuerySet[Mention]:
     return Mention.objects.filter(~Exists(taken), project=worker.project_id)
 
 
-def has_room(project: Project) -> bool:
-    """Whether the budget pays for one more answer. It then stays so until the transaction ends."""
-    if project.answer_limit is not None:
-        locked(Project.objects.filter(pk=project.pk)).values_list("pk").get()
-    return within_budget(project)
+def has_room(worker: Worker) -> bool:
+    """Whether the budget pays for one more answer of theirs. It then stays so until the transaction ends."""
+    if worker.project.answer_limit is not None:
+        locked(Project.objects.filter(pk=worker.project_id)).values_list("pk").get()
+    return within_budget(worker.project, worker.pay)
 
 
 def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
     project, reliability = worker.project, worker.reliability
     mention = _most_wanted(worker, reliability, patient)
-    if mention is None or not has_room(project):
+    if mention is None or not has_room(worker):
         return None  # and no check either: a check is only worth its price if real work follows
     purpose = Purpose.LABEL if mention.source == Source.OPEN else Purpose.AUDIT
+    # Before a check takes the task's place, or a marked suggestion would tell the two apart.
+    blind = quality.is_blind(project, reliability, mention, purpose)
     if (test := quality.test_due(worker, reliability, held)) and (known := _known_mention(worker, test)):
         mention, purpose = known, test
         mention.revealed |= purpose == Purpose.QUALIFICATION
@@ -90,7 +94,7 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
     update_rows([mention], ["held", "revealed"])
 
     shown, suggestion = _offer(project, mention, purpose), quality.suggested(mention)
-    if quality.is_blind(project, reliability, mention, purpose):
+    if blind or purpose == Purpose.QUALIFICATION:
         random.shuffle(shown)
         suggestion = None
     return Task(

@@ -43,12 +43,11 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
         raise InputError(f"{project.slug} is a simulation. Load into its original, then simulate again.")
     _discard_staged(project)  # what an attempt that was killed left behind
     try:
-        had_kb = project.kb_id
         summary = _stage_and_publish(project, request, detect, _Reading(request, progress))
     finally:
         project.refresh_from_db()
         _discard_staged(project)
-    if had_kb not in (None, project.kb_id):
+    if project.stale_candidates:
         for simulation in project.simulations.all():  # they shared the old KB
             delete_project(simulation)
         refresh_candidates(project)
@@ -86,7 +85,10 @@ def _stage_and_publish(project: Project, request: Load, detect: Detector, readin
     if stage.documents or kb != project.kb:
         with writing():
             stage.publish()
-            Project.objects.filter(pk=project.pk).update(kb=kb, content_version=F("content_version") + 1)
+            row = Project.objects.filter(pk=project.pk)
+            row.update(kb=kb, content_version=F("content_version") + 1)
+            if project.kb not in (None, kb):
+                row.update(stale_candidates=True, has_retired=kb.entities.filter(retired=True).exists())
     return " ".join(said)
 
 

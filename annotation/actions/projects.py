@@ -19,6 +19,7 @@ from annotation.errors import InputError
 from annotation.jobs import cancel, enqueue_once
 from annotation.models import Entity, Invitation, Job, Project, Role
 from annotation.models.projects import ASKING_SETTINGS, SETTING_NAMES
+from annotation.queries.progress import committed
 
 TRUTHS = {
     "true": True,
@@ -67,6 +68,8 @@ def configure(project: Project, changes: Mapping[str, object]) -> Project:
     Where the changes alter what mentions need, workers wait until `settling.plan_project` has run.
     """
     with writing():
+        if "pay_per_answer" in changes:  # workers are locked before their project
+            list(locked(project.workers.order_by("id")).values_list("pk"))
         project = locked(Project.objects.all()).get(pk=project.pk) if changes else project
         before = [getattr(project, name) for name in ASKING_SETTINGS]
         for name, value in changes.items():
@@ -75,12 +78,23 @@ def configure(project: Project, changes: Mapping[str, object]) -> Project:
             project.clean()
         except ValidationError as error:
             raise InputError(" ".join(error.messages)) from None
+        if "pay_per_answer" in changes:
+            _raise_pay(project)
         if changes:
             project.rules_version += before != [getattr(project, name) for name in ASKING_SETTINGS]
             project.revision += 1
             project.launched |= not project.paused
             project.save(update_fields=[*changes, "launched", "rules_version", "revision"])
     return project
+
+
+def _raise_pay(project: Project) -> None:
+    """A rise covers the work already done. A cut is only for those who join later."""
+    raised = project.workers.filter(pay__lt=project.pay_per_answer).update(pay=project.pay_per_answer)
+    if raised and project.budget_money is not None and (due := committed(project)[1]) > project.budget_money:
+        raise InputError(
+            f"At this pay the work so far costs {due:.2f} {project.currency}. Raise the budget with it."
+        )
 
 
 def configure_and_plan(project: Project, changes: Mapping[str, object]) -> Project:

@@ -83,7 +83,7 @@ def change_mentions(
             rows.append(mention)
     update_rows(rows, ["decision", "gold", "project"])
     save_group(project, read_tallies(members))
-    note_new_evidence(project)
+    note_new_evidence(project, corrections=len(changed))
     return changed
 
 

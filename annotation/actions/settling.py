@@ -20,6 +20,7 @@ from annotation.database import batched, in_batches, locked, update_rows, writin
 from annotation.models import Concern, Mention, Project
 from annotation.prepared import prepared
 from annotation.queries.progress import has_new_evidence, last_answer_id
+from annotation.queries.retired import retired_entities
 from annotation.queries.tallies import Tallies, Tally, read_tallies, with_mentions
 from annotation.records import NIL, Consensus, Outcome
 
@@ -52,7 +53,9 @@ def save_group(project: Project, tallies: Tallies) -> None:
 
 def settle(project: Project, tallies: Tallies) -> None:
     """Set the SETTLED_FIELDS of the mentions, without saving them."""
-    for tally, consensus in tallies.weigh(project):
+    weighed = list(tallies.weigh(project))
+    retired = retired_entities(project, (consensus.entity for _, consensus in weighed))
+    for tally, consensus in weighed:
         mention = tally.mention
         ranking = [(e, round(p, 5)) for e, p in consensus.probabilities.items() if e != NIL]
         mention.ranking = ranking[:RANKING_LENGTH]
@@ -60,7 +63,8 @@ def settle(project: Project, tallies: Tallies) -> None:
         mention.confidence = consensus.confidence if mention.label is None else 1
         mention.counted, mention.votes = tally.counted, tally.votes
         mention.upheld = consensus.entity in tally.audited_as
-        mention.objection = _objection(project, tallies, tally, consensus)
+        gone = consensus.entity in retired
+        mention.objection = Concern.RETIRED if gone else _objection(project, tallies, tally, consensus)
         asking.plan(project, mention)
 
 
@@ -116,7 +120,7 @@ def plan_project(project: Project) -> None:
     rows = project.mentions.filter(gold=None).values_list(*asking.Outlook._fields)
     outlooks = [] if project.fixed_overlap else [asking.Outlook(*row) for row in rows]
     project.threshold = asking.threshold(project, outlooks)
-    project.audit_share = 0 if project.fixed_overlap else asking.audit_share(len(outlooks))
+    project.audit_share = asking.audit_share(project, len(outlooks))
     reaches = asking.reaches(outlooks)
     unchanged = Project.objects.filter(pk=project.pk, rules_version=project.rules_version)
     unchanged.update(threshold=project.threshold, audit_share=project.audit_share)

@@ -113,8 +113,8 @@ def _idle(worker: Worker) -> Turn:
     if Job.Kind.LOAD in unfinished or not project.mentions.exists():
         return wait("preparing", LATER)
     others_hold = project.tasks.filter(state=Task.State.HELD).exists()
-    if not within_budget(project) and not others_hold:
-        return Turn(worker, "done", why="budget")
+    if not within_budget(project, worker.pay):
+        return wait("held") if others_hold else Turn(worker, "done", why="budget")
 
     unseen = unseen_by(worker).filter(gold=None, decision=None)
     # With a plain fixed overlap, a mention that has its answers never opens again.

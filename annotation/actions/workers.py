@@ -29,7 +29,8 @@ def join(project: Project, *, consent: bool = False, arrival: Arrival | None = N
             Worker.objects.filter(pk=worker.pk).update(token_digest=token_digest(token))
             return worker, token
         worker, new = project.workers.get_or_create(
-            token_digest=token_digest(token), defaults={"consented_to": project.consent}
+            token_digest=token_digest(token),
+            defaults={"consented_to": project.consent, "pay": project.pay_per_answer},
         )
         if arrival and new:
             project.participants.create(worker=worker, **arrival._asdict())
@@ -79,4 +80,4 @@ def _set_status(worker: Worker, status: Worker.Status) -> None:
         worker.save(update_fields=["status"])
         if worker.stopped:
             take_back(held_tasks(worker), Task.State.RELEASED if withdrawn else Task.State.EXPIRED)
-        note_new_evidence(worker.project)
+        note_new_evidence(worker.project, corrections=worker.credited)

@@ -39,7 +39,7 @@ def checked(shape: type[Serializer], data: object) -> dict[str, Any]:
 
 def state(turn: turns.Turn, asked: Mapping[str, Any]) -> dict[str, Any]:
     worker, project = turn.worker, turn.worker.project
-    body: dict[str, Any] = {"state": turn.state, "answered": worker.credited}
+    body: dict[str, Any] = {"state": turn.state, "answered": worker.credited, "pay": float(worker.pay)}
     if turn.tasks:
         have = asked.get("have", ())
         body["task"], *body["ahead"] = (

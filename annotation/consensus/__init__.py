@@ -8,7 +8,7 @@ import numpy as np
 from annotation.consensus.batch import answerers, believe, weigh_all
 from annotation.consensus.kinds import KNOWS, NEWCOMER, Crowd, Reliability, Standing, reliability
 from annotation.consensus.table import Item, Table
-from annotation.records import Answer, Consensus, Outcome
+from annotation.records import Answer, Outcome
 
 __all__ = [
     "NEWCOMER",
@@ -19,18 +19,12 @@ __all__ = [
     "bad_span_probability",
     "judge",
     "reliability",
-    "weigh",
     "weigh_all",
 ]
 
 BAD_SPAN_SHARES = (0.01, 0.5)  # the least and the most that are expected of a project's spans
 NOTICES_BAD_SPAN = 0.7  # the chance that a worker who knows says so, and does not just reject the candidates
 FALSE_ALARM = 0.02  # the chance that a worker who does not know blames the span
-
-
-def weigh(crowd: Crowd, group: Sequence[Item], standings: Mapping[int, Standing]) -> list[Consensus]:
-    """The consensus of each item of a group. A worker without a standing is a newcomer."""
-    return weigh_all(crowd, [group], standings)
 
 
 def judge(

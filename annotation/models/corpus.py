@@ -63,6 +63,7 @@ class Concern(models.TextChoices):
     EXHAUSTED = "exhausted", "Still unsure after the most answers allowed"
     BAD_SPAN = "bad_span", "Workers say the span is wrong"
     DISAGREEMENT = "disagreement", "A sure linker and the crowd disagree"
+    RETIRED = "retired", "Its entity has left the knowledge base"
 
 
 class Mention(models.Model):

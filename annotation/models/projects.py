@@ -176,7 +176,7 @@ class ProjectSettings(models.Model):
 
     @property
     def answer_limit(self) -> int | None:
-        """The tighter of the two budgets, in answers."""
+        """The tighter of the two budgets, in answers at the present pay."""
         by_money = None if self.budget_money is None else int(self.budget_money // self.pay_per_answer)
         return min((limit for limit in (self.budget_answers, by_money) if limit is not None), default=None)
 
@@ -207,6 +207,9 @@ class Project(ProjectSettings):
     rules_version = models.IntegerField(default=0)  # grows with each change to ASKING_SETTINGS
     # Grows when something other than a new answer changes the consensus: a run, an undo, a blocked worker.
     evidence_version = models.IntegerField(default=0)
+    corrections = models.IntegerField(default=0)  # labels ever changed by a reviewer, a block or the like
+    has_retired = models.BooleanField(default=False)  # the KB has lost entities that an earlier version had
+    stale_candidates = models.BooleanField(default=False)  # some were found in an earlier version
 
     # How far the mentions have been brought up to date with those (actions/settling.py).
     settled_rules = models.IntegerField(default=0)

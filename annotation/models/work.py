@@ -37,6 +37,8 @@ class Worker(models.Model):
     status = models.CharField(max_length=8, choices=Status, default=Status.ACTIVE)
 
     credited = models.IntegerField(default=0)  # answers to pay for
+    # For each of them: the project's rate when the worker joined, or a higher one since.
+    pay = models.DecimalField(default=0, max_digits=10, decimal_places=4)
     checks = models.IntegerField(default=0)  # qualification included
     checks_passed = models.IntegerField(default=0)
     hasty = models.IntegerField(default=0)  # answers given too fast to have read the task

@@ -49,15 +49,15 @@ def completion(worker: Worker, *, left: bool) -> dict[str, str] | None:
     return {"code": code, "url": COMPLETION_URL + code}
 
 
-def earned(project: Project, answers: int) -> Decimal:
+def earned(pay: Decimal, answers: int) -> Decimal:
     """Rounded in the worker's favour."""
-    return (max(0, answers) * project.pay_per_answer).quantize(CENT, ROUND_CEILING)
+    return (max(0, answers) * pay).quantize(CENT, ROUND_CEILING)
 
 
 def bonuses(project: Project, study: ProlificStudy) -> list[tuple[Participant, Decimal]]:
     """Those who are owed more than has been marked as paid, each with their whole bonus."""
     beyond = participants(project).filter(worker__credited__gt=study.answers_required)
-    totals = ((p, earned(project, p.worker.credited - study.answers_required)) for p in beyond)
+    totals = ((p, earned(p.worker.pay, p.worker.credited - study.answers_required)) for p in beyond)
     return [(participant, total) for participant, total in totals if total > participant.bonus_paid]
 
 

@@ -45,8 +45,7 @@ def progress(project: Project) -> Progress:
     sources = Counter({source: project.mentions.filter(source=source).count() for source in Source.values})
     in_review = project.mentions.filter(source__in=Source.values, concern__gt="").count()
     stuck = project.mentions.filter(source=Source.OPEN, concern__gt="").count()
-    answers = credited_answers(project)
-    return Progress(sources, in_review, stuck, answers, answers * project.pay_per_answer)
+    return Progress(sources, in_review, stuck, *paid(project))
 
 
 def answers_a_second(project: Project) -> float:
@@ -65,17 +64,32 @@ def wants_answers(project: Project) -> bool:
     return queue.exists() or project.tasks.filter(state=Task.State.HELD).exists()
 
 
+def paid(project: Project) -> tuple[int, Decimal]:
+    """The answers that are credited, and what they cost."""
+    by_rate = project.workers.values_list("pay").annotate(Sum("credited"))
+    return sum(count for _, count in by_rate), sum((pay * count for pay, count in by_rate), Decimal(0))
+
+
 def credited_answers(project: Project) -> int:
-    return project.workers.aggregate(total=Sum("credited", default=0))["total"]
+    return paid(project)[0]
 
 
-def within_budget(project: Project) -> bool:
-    """Whether one more answer can be paid for, beside those under lease."""
+def committed(project: Project) -> tuple[int, Decimal]:
+    """Answers and money, given or under lease."""
+    # Leases first: one that is answered between the two queries is then counted twice, not missed.
+    held = list(project.tasks.filter(state=Task.State.HELD).values_list("worker__pay", flat=True))
+    answers, spent = paid(project)
+    return answers + len(held), spent + sum(held)
+
+
+def within_budget(project: Project, pay: Decimal) -> bool:
+    """Whether one more answer at this pay is covered."""
     if project.answer_limit is None:
         return True
-    # Leases first: one that is answered between the two queries is then counted twice, not missed.
-    held = project.tasks.filter(state=Task.State.HELD).count()
-    return held + credited_answers(project) < project.answer_limit
+    answers, money = committed(project)
+    return (project.budget_answers is None or answers < project.budget_answers) and (
+        project.budget_money is None or money + pay <= project.budget_money
+    )
 
 
 def last_answer_id(project: Project) -> int:

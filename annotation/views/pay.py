@@ -21,16 +21,15 @@ from annotation.models import Project
 from annotation.models.paying import ProlificStudy
 from annotation.models.work import worker_name
 from annotation.queries.paying import bonuses, earned, hourly_rates, paces, participants, prolific_study
-from annotation.queries.progress import credited_answers
+from annotation.queries.progress import paid
 from annotation.views.access import OWNERS, project_page, project_view
 from annotation.views.links import link_context
 from annotation.views.parameters import number, showing_errors
+from annotation.views.settings import SettingsForm
 
 PARTICIPANTS_SHOWN = 50
 RATES = ["pay_per_answer", "currency", "hourly_floor"]
 CODES = ["completed_code", "no_tasks_code", "stopped_code"]
-
-RatesForm = forms.modelform_factory(Project, fields=RATES)
 
 
 class StudyForm(forms.ModelForm):
@@ -66,7 +65,7 @@ def pay(request: HttpRequest, project: Project) -> HttpResponse:
         paying.save_study(form.instance)
         messages.success(request, "Saved. The workers' link admits only people who come from Prolific.")
         return _back(project)
-    study, seconds, answers = prolific_study(project), paces(project), credited_answers(project)
+    study, seconds, (answers, spent) = prolific_study(project), paces(project), paid(project)
     due = bonuses(project, study) if study else []
     listed = project.participants.filter(bonus_listed__gt=F("bonus_paid"))
     people = list(participants(project).filter(pk__gt=number(request, "after"))[: PARTICIPANTS_SHOWN + 1])
@@ -76,11 +75,11 @@ def pay(request: HttpRequest, project: Project) -> HttpResponse:
         project,
         "pay/page.html",
         form=form,
-        rates_form=RatesForm(instance=project),
+        rates_form=SettingsForm(project, RATES),
         study=study,
         study_path=invitation and f"{invitation.get_absolute_url()}?{prolific.QUERY}",
         answers=answers,
-        total=earned(project, answers),
+        total=spent,
         pace=median(seconds) if seconds else None,
         paced_workers=len(seconds),
         rates=hourly_rates(project, study, seconds),
@@ -132,8 +131,8 @@ def bonuses_paid(request: HttpRequest, project: Project) -> HttpResponse:
 def earnings_file(request: HttpRequest, project: Project) -> HttpResponse:
     workers = project.workers.filter(credited__gt=0).order_by("id")
     rows = (
-        (worker_name(pk), status, answers, earned(project, answers))
-        for pk, status, answers in workers.values_list("pk", "status", "credited")
+        (worker_name(pk), status, answers, earned(pay, answers))
+        for pk, status, answers, pay in workers.values_list("pk", "status", "credited", "pay")
     )
     return _csv(f"{project.slug}-earnings.csv", [("worker", "status", "answers", "amount"), *rows])
 

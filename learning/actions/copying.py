@@ -49,7 +49,9 @@ def copy_for_simulation(project: Project, size: int, truth: Mapping[Span, str], 
     settings = {name: getattr(project, name) for name in SETTING_NAMES} | UNLIMITED
     with writing():
         slug = f"{project.slug[:40]}-simulated-{secrets.token_hex(3)}"
-        copy = Project.objects.create(slug=slug, simulates=project, kb_id=project.kb_id, **settings)
+        copy = Project.objects.create(
+            slug=slug, simulates=project, kb_id=project.kb_id, has_retired=project.has_retired, **settings
+        )
     truths = []
     for document in Document.objects.filter(pk__in=chosen | _sample(project, GOLD_SAMPLE, rng, gold=True)):
         truths += _copy_document(document, copy, truth)
@@ -104,7 +106,8 @@ def _drawn(mention: Mention) -> str:
 def _copy_run(project: Project, copy: Project, mentions: list[Mention]) -> None:
     if run := live_run(project):
         source = run.folder
-        run.pk, run.project, run.content_version, run.answers, run.decisions = None, copy, 0, 0, 0
+        run.pk, run.project = None, copy
+        run.content_version = run.answers = run.corrections = run.withdrawals = 0
         shutil.copytree(source, run.folder, ignore=shutil.ignore_patterns(SUGGESTIONS_FILE))
         store_suggestions(run, [[m.pk for m in mentions]], [[dict(m.suggestion) for m in mentions]])
         copy.run = run.number

@@ -9,6 +9,7 @@ from annotation.database import batched, update_rows, writing
 from annotation.jobs import run_now
 from annotation.models import Job, Mention, Project
 from annotation.queries.knowledge import name_index
+from annotation.queries.retired import retired_entities
 from annotation.records import Distribution, Progress
 from learning.models import Run
 from learning.queries import knowledge_base, labelled_corpus, linker_settings
@@ -41,9 +42,13 @@ def go_live(run: Run, progress: Progress) -> None:
     suggestions = msgspec.msgpack.decode((run.folder / SUGGESTIONS_FILE).read_bytes(), type=Suggestions)
     if project.content_version != run.content_version:
         suggestions |= _for_newer_documents(run, suggestions, progress)
-    for number, batch in enumerate(batches := list(batched(suggestions.items()))):
-        progress("Pushing suggestions into the tasks", number / len(batches))
-        rows = [Mention(pk=mention, suggestion=suggestion, run=run.number) for mention, suggestion in batch]
+    retired = retired_entities(project)
+    progress("Pushing suggestions into the tasks", 0)  # the last chance to cancel, so that runs never mix
+    for batch in batched(suggestions.items()):
+        rows = [
+            Mention(pk=mention, suggestion=[pair for pair in pairs if pair[0] not in retired], run=run.number)
+            for mention, pairs in batch
+        ]
         with writing():
             update_rows(rows, ["suggestion", "run"])
     with writing():

@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation.database import snapshot, writing
 from annotation.errors import InputError
 from annotation.jobs import run_now
-from annotation.models import Job, Project, Source
+from annotation.models import Job, Project, Worker
 from annotation.queries.knowledge import name_index
 from annotation.queries.progress import credited_answers
 from annotation.records import Progress, part_of
@@ -28,9 +28,11 @@ def train(project: Project, progress: Progress) -> str:
     run_now(project, Job.Kind.SETTLE)
     project.refresh_from_db()
     live, run = live_run(project), planned_run(project)
-    if live and run.same_inputs(live) and abs(run.labels - live.labels) <= LEAST_GROWTH * live.labels:
+    if live and adds_little(run, live):
         return f"Run {live.number} stays live: there is too little new to learn from."
 
+    if live and live.withdrawals != run.withdrawals:
+        live = None  # it has learnt from withdrawn answers, so it is no start and no rival
     with writing():
         run.save()
     try:
@@ -45,6 +47,10 @@ def train(project: Project, progress: Progress) -> str:
     return f"Trained run {run.number}. {run.reason}"
 
 
+def adds_little(run: Run, earlier: Run) -> bool:
+    return run.same_inputs(earlier) and abs(run.labels - earlier.labels) <= LEAST_GROWTH * earlier.labels
+
+
 def live_run(project: Project) -> Run | None:
     return project.runs.filter(number=project.run or 0).first()
 
@@ -57,7 +63,8 @@ def planned_run(project: Project) -> Run:
         settings=training_settings(project),
         content_version=project.content_version,
         answers=credited_answers(project),
-        decisions=project.mentions.filter(source__in=[Source.REVIEW, Source.GOLD]).count(),
+        corrections=project.corrections,
+        withdrawals=project.workers.filter(status=Worker.Status.WITHDRAWN, credited__gt=0).count(),
     )
 
 
@@ -93,8 +100,8 @@ def _fail(project: Project, reason: str) -> None:
 
 
 def _prune(project: Project, live: Run) -> None:
-    latest = project.runs.filter(has_weights=True).order_by("-number").values_list("number", flat=True)
-    kept = {live.number, *latest[:KEPT_RUNS]}
+    latest = project.runs.filter(has_weights=True, withdrawals=live.withdrawals).order_by("-number")
+    kept = {live.number, *latest.values_list("number", flat=True)[:KEPT_RUNS]}
     with writing():
         project.runs.exclude(number__in=kept).update(has_weights=False)
     for folder in set(project.folder.glob("run-*")) - {Run(project=project, number=n).folder for n in kept}:

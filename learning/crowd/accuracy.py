@@ -51,10 +51,6 @@ class Accuracy:
     high: float
     basis: Basis  # the strongest evidence of which there is enough
 
-    @property
-    def note(self) -> str:
-        return NOTES[self.basis]
-
 
 class Picked(NamedTuple):
     """`group[position]` was picked for an audit when it had its first `earlier` answers."""

@@ -19,6 +19,7 @@ from learning.actions.requesting import request_training
 WORDS = {
     "held_out_accuracy": "Agrees with held-out labels",
     "previous_accuracy": "The run before, on the same labels",
+    "warm_start": "Went on from the run before",
     "labels": "Labelled mentions",
     "crowd_dimensions": "Length of crowd features",
 }
@@ -45,7 +46,7 @@ def run(request: HttpRequest, project: Project, run_number: int) -> HttpResponse
     results = {name: value for name, value in row.metrics.items() if name not in {*DATA, *used, *UNSHOWN}}
     tables = {
         "Results": results,
-        "Data": data | {"answers": row.answers, "gold and reviewers’ decisions": row.decisions},
+        "Data": data | {"answers": row.answers, "corrections": row.corrections},
         "Settings": used,
     }
     in_words = {
@@ -58,7 +59,9 @@ def run(request: HttpRequest, project: Project, run_number: int) -> HttpResponse
 def _in_words(name: str, value: Any) -> tuple[str, str]:
     label = WORDS.get(name, name.replace("_", " ").capitalize())
     if value is None or value == "":
-        return label, "None"
+        return label, "Not measured" if name.endswith("accuracy") else "None"
+    if isinstance(value, bool):
+        return label, "Yes" if value else "No"
     if isinstance(value, float):
         return label, f"{value:.1%}" if name.endswith("accuracy") else f"{value:,.4g}"
     return label, f"{value:,}" if type(value) is int and name != "seed" else str(value)

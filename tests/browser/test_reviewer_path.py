@@ -129,7 +129,7 @@ def test_browsing_pages_are_accessible_and_fit_the_screen(open_page, width, sche
     worker = project.workers.first()
     block(worker)
     send_message(worker, "Please look again")
-    project.runs.create(number=1, settings={"seed": 0}, content_version=1, answers=2, decisions=0)
+    project.runs.create(number=1, settings={"seed": 0}, content_version=1, answers=2)
     base = project.get_absolute_url()
     page = open_page(f"{base}/entities", member(project), width=width, color_scheme=scheme)
     page.get_by_label("Search by name or id").fill("orbo")

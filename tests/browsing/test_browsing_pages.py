@@ -190,7 +190,6 @@ def test_runs_say_why_and_an_owner_asks_for_training_or_a_roll_back_once():
         "settings": {"seed": 7},
         "content_version": 1,
         "answers": 1200,
-        "decisions": 0,
         "state": "accepted",
     }
     project.runs.create(number=1, **common)

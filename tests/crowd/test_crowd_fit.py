@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from annotation import quality
-from annotation.consensus import NEWCOMER, Crowd, Item, judge, reliability, weigh
+from annotation.consensus import NEWCOMER, Crowd, Item, judge, reliability, weigh_all
 from annotation.records import NIL, Answer, Outcome
 from learning.crowd.accuracy import Picked, audit, estimate_accuracy
 from learning.crowd.fit import fit
@@ -165,7 +165,7 @@ def test_fit_does_not_depend_on_the_order_of_rows(finished):
 def test_live_weighing_agrees_with_the_fit(finished):
     study, result = finished
     gaps = [
-        abs(weigh(result.crowd, group, result.standings)[0].confidence - fitted[0].confidence)
+        abs(weigh_all(result.crowd, [group], result.standings)[0].confidence - fitted[0].confidence)
         for group, fitted in zip(study.groups, result.consensus, strict=True)
     ]
     assert fmean(gaps) < 0.005

@@ -21,7 +21,7 @@ def test_unaudited_accuracy_is_only_the_models_view():
 
 def test_audits_that_bear_the_claim_out_narrow_the_interval():
     result = estimate_accuracy(CLAIMS, [Audit(0.95, 0.995)] * 380 + [Audit(0.95, 0.095)] * 20)
-    assert result.basis == "audit" and "reviewer" in result.note
+    assert result.basis == "audit"
     assert 0.92 < result.low < 0.95 < result.high < 0.975
 
 

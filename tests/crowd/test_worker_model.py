@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotation.consensus import NEWCOMER, Crowd, Item, bad_span_probability, judge, reliability, weigh
-from annotation.consensus.batch import weigh_all
+from annotation.consensus import NEWCOMER, Crowd, Item, bad_span_probability, judge, reliability, weigh_all
 from annotation.consensus.behaviour import guessing, knowing, mistaken
 from annotation.consensus.kinds import Habit
 from annotation.consensus.table import UNLISTED_ENTITIES, Table, Votes
@@ -19,6 +18,10 @@ from annotation.records import NIL, Answer, Outcome
 CROWD = Crowd()
 SHOWN = ["a", "b", "c"]
 PRIOR = {"a": 0.6, "b": 0.2, NIL: 0.1, "c": 0.05}
+
+
+def weigh(crowd, group, standings):
+    return weigh_all(crowd, [group], standings)
 
 
 def pick(entity, worker=1, suggestion=None):

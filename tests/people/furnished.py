@@ -48,9 +48,7 @@ class Study:
             "task_id": worker.row.tasks.get(pk=task["id"]),
             "worker_id": worker.row,
         }
-        run = project.runs.create(
-            number=1, state="accepted", settings={}, content_version=0, answers=0, decisions=0
-        )
+        run = project.runs.create(number=1, state="accepted", settings={}, content_version=0, answers=0)
         linked = member()
         self.arguments = {name: row.pk for name, row in self.rows.items()} | {
             "slug": project.slug,

@@ -6,7 +6,7 @@ import pytest
 
 from annotation.actions.workers import block, unblock
 from annotation.models import Mention, Purpose, Worker
-from tests.support import ApiWorker, configure, document, exported, load, make_project, settle
+from tests.support import KB, ApiWorker, configure, document, exported, load, make_project, settle
 
 pytestmark = pytest.mark.usefixtures("projects")
 
@@ -250,3 +250,25 @@ def test_blocking_reopens_a_workers_mentions_and_unblocking_restores_them():
         change(worker.row)
         settle(project)
         assert {mention["source"] for mention in exported(project)} == {source}
+
+
+def test_checks_are_blind_where_the_real_tasks_are():
+    project = ambiguous(30, gold=20, min_answers=2, qualification_tasks=0, check_share=0, blind_share=0)
+    suggest(project, "port", 0.6)
+    work(ApiWorker(project))
+    configure(project, check_share=0.4)
+    second = ApiWorker(project)
+    work(second)
+    assert set(second.row.tasks.values_list("purpose", "suggestion")) == {("label", None), ("check", None)}
+
+
+def test_an_entity_that_leaves_the_kb_is_no_result_and_no_check():
+    given = [{"id": "port", "prior": 0.9}, {"id": "ship", "prior": 0.1}]
+    documents = [document(0), document(1), document(2, candidates=given), document(3, gold="port")]
+    project = make_project(documents, min_answers=1, max_answers=1)
+    work(ApiWorker(project), lambda task: "port", most=1)
+    suggest(project, "port", 0.99)
+    load(project.slug, kb=KB[1:])
+    assert [m["entity"] == "port" for m in exported(project)] == [True, False, False, True]
+    assert project.mentions.earliest("id").concern == "retired"
+    assert not project.mentions.filter(known=True).exists()

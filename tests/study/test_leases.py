@@ -1,13 +1,17 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
+from django.core.management import CommandError
 from django.db import connection
 from django.utils import timezone
 
 from annotation.actions.leasing import expire_leases
+from annotation.actions.projects import set_archived
 from annotation.actions.reviewing import decide
+from annotation.queries.progress import progress
 from tests.support import ApiWorker, configure, document, exported, load, make_project
 
 pytestmark = pytest.mark.usefixtures("projects")
@@ -224,3 +228,41 @@ def test_a_budget_is_never_passed(budget):
     at_once(work, [ApiWorker(project) for _ in range(6)])
     assert project.answers.count() == 5
     assert ApiWorker(project).next()["state"] == "done"
+
+
+def test_a_cut_in_pay_is_for_newcomers_and_a_rise_for_all_within_the_budget():
+    project = overlap(1, documents=20, pay_per_answer=0.1, budget_money=1)
+    early = ApiWorker(project)
+    for _ in range(4):
+        early.answer(early.task(), more=False)
+    with pytest.raises(CommandError, match="Raise the budget"):
+        configure(project, pay_per_answer=0.3)
+    configure(project, pay_per_answer=0.2)
+    configure(project, pay_per_answer=0.05)
+    assert progress(project).spent == Decimal("0.8")
+    late = ApiWorker(project)
+    for _ in range(4):
+        late.answer(late.task(), more=False)
+    assert (late.next()["state"], progress(project).spent) == ("done", 1)
+
+
+def test_workers_wait_while_leases_fill_the_budget():
+    project = overlap(2, documents=3, budget_answers=1)
+    ApiWorker(project).task()
+    assert ApiWorker(project).next()["why"] == "held"
+
+
+def test_an_archived_project_hands_out_nothing():
+    project = overlap(1)
+    worker = ApiWorker(project)
+    worker.task()
+    set_archived(project, True)
+    assert worker.next()["state"] == "done"
+
+
+def test_an_export_straight_after_a_withdrawal_has_no_trace_of_the_answer():
+    project = overlap(1)
+    worker = ApiWorker(project)
+    worker.answer(worker.task(), "orbo")
+    worker.call("withdraw")
+    assert exported(project)[0].items() >= {"source": "open", "entity": "port", "answers": 0}.items()

@@ -3,6 +3,7 @@
 import pytest
 from django.core.management import CommandError
 
+from learning.chores import is_due
 from learning.models import Run
 from tests.support import (
     DEMO,
@@ -14,6 +15,7 @@ from tests.support import (
     make_demo,
     make_project,
     read_jsonl,
+    settle,
 )
 
 pytestmark = pytest.mark.usefixtures("projects")
@@ -71,6 +73,36 @@ def test_a_failed_run_says_why_and_leaves_the_last_good_one_live(tmp_path):
     assert (failed.state, "encoder" in failed.reason) == (Run.State.FAILED, True)
     project.refresh_from_db()
     assert (project.run, suggestions(project)) == (1, before)
+    configure(project, encoder="")
+    assert not is_due(project)
+
+
+def test_a_run_forgets_withdrawn_answers():
+    project = make_project(12, quality_control="off")
+    train(project)
+    untaught, worker = suggestions(project), ApiWorker(project)
+    for _ in range(10):
+        worker.answer(worker.task(), "ship")
+    assert is_due(project)
+    train(project)
+    assert suggestions(project) != untaught
+    worker.call("withdraw")
+    assert is_due(project)
+    train(project)
+    assert suggestions(project) == untaught
+    assert [run.number for run in project.runs.filter(has_weights=True)] == [3]
+
+
+def test_no_run_reopens_a_study_whose_workers_have_been_sent_home():
+    project = make_project(12, quality_control="off", target_accuracy=0.6)
+    train(project)
+    for _ in range(4):
+        worker = ApiWorker(project)
+        while task := worker.next().get("task"):
+            worker.answer(task)
+        settle(project)
+    assert worker.next()["state"] == "done"
+    assert not is_due(project)
 
 
 def test_link_needs_no_documents_or_training_and_stores_nothing(tmp_path):

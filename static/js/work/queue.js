@@ -225,6 +225,7 @@ export class Queue {
       (task) => !ending && !seen.some((other) => sameMention(task, other)) && !answers.some(({ body }) => body.task === task.id),
     );
     this.#answered = reply.answered;
+    this.#config.pay = reply.pay; // the worker's own, which may be above what newcomers are offered
     this.idle = reply.task ? null : reply;
     if (reply.messages) [this.messages, this.#inboxRead] = [reply.messages, Date.now()];
 
