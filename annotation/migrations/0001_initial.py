@@ -138,6 +138,7 @@ class Migration(migrations.Migration):
                 ('held', models.IntegerField(default=0)),
                 ('hard', models.BooleanField(default=False)),
                 ('known', models.BooleanField(default=False)),
+                ('stake', models.FloatField(default=1)),
                 ('reach', models.FloatField(default=1)),
                 ('priority', models.FloatField(default=0)),
                 ('generated', models.BooleanField()),
