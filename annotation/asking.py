@@ -1,6 +1,6 @@
 """Which mentions need answers, and in what order. Pure rules; docs/asking.md explains them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
@@ -10,12 +10,12 @@ import numpy as np
 from annotation.models import Concern, Mention, Project, Source
 from annotation.records import NIL
 
-PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "reach"]
+PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "stake", "reach"]
 
 # The errors aimed at, as a share of those that the target allows: confidences are only estimates.
-AIMED_ERRORS = 0.72
+AIMED_ERRORS = 0.78
 # Asking does not start again until they pass this share, or each new fit would cost a few more answers.
-TOLERATED_ERRORS = 0.77
+TOLERATED_ERRORS = 0.82
 LEAST_THRESHOLD, MOST_THRESHOLD = 0.6, 0.999
 # What an answer typically leaves of a mention's chance of error. It only steers the forecast that
 # sets the threshold, which is made again as answers arrive.
@@ -25,16 +25,16 @@ TIED = 0.6  # a confidence under this, after all answers, is a tie
 HARD = 0.75  # and under this, the mention is for trusted workers
 FIRM = 0.99  # and from this on, it can serve as a check
 
-AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 1000, 0.25
+AUDIT_SHARE, LEAST_AUDITED, MOST_AUDITED, MOST_AUDIT_SHARE = 0.05, 40, 700, 0.25
 MOST_AUDITED_AFTER_ANSWERS = 200  # where every mention gets an answer, those already test the linker
 
 # Priorities: audits first, as they keep all confidences honest; then answers that are due in any case.
 AUDIT_PRIORITY, REQUIRED_PRIORITY = 2000, 1000
-FOLLOWER_REACH = 0.25  # of a mention whose name is about to be asked elsewhere in its document
+SHARED = 0.8  # of the doubt about a name in a document, what an answer on any of its mentions removes
 
 
 def plan(project: Project, mention: Mention) -> None:
-    """Set the PLAN_FIELDS of a mention, `reach` aside, from its consensus."""
+    """Set the PLAN_FIELDS of a mention, `stake` and `reach` aside, from its consensus."""
     mention.source, mention.concern, mention.wanted = _verdict(project, mention)
     certain = mention.label is not None or _is_firm(project, mention)
     mention.known = certain and mention.objection != Concern.RETIRED
@@ -62,7 +62,7 @@ def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
         return Source.OPEN, Concern.EXHAUSTED, 0
     if project.fixed_overlap:
         return Source.CROWD, Concern.TIE if mention.confidence < TIED else mention.objection, 0
-    if mention.confidence >= project.threshold:
+    if (1 - mention.confidence) * max(1, mention.stake) <= 1 - project.threshold:
         # An audit ends only on agreement: a lone dissenter may be careless, or the one who is right.
         audit = min(room, int(mention.lot < project.audit_share and not mention.upheld))
         return Source.CROWD if mention.votes else Source.MACHINE, mention.objection, audit
@@ -94,8 +94,32 @@ class Outlook(NamedTuple):
     counted: int
 
 
-def threshold(project: Project, mentions: Sequence[Outlook]) -> float:
-    """The least confidence that every mention must reach for the dataset to reach its target."""
+def stakes(project: Project, mentions: Sequence[Outlook]) -> list[float]:
+    """The errors that an answer on each mention could remove, as a multiple of the mention's own.
+
+    A group's least sure mention takes on the doubt that the others share with it. Once the group has an
+    answer, they share no more than the surest of them has left.
+    """
+    groups = defaultdict(list)
+    for place, mention in enumerate(mentions):
+        groups[mention.document_id, mention.group].append(place)
+    found = [1.0] * len(mentions)
+    for places in groups.values():
+        errors = {p: 1 - mentions[p].confidence for p in places if mentions[p].confidence < 1}
+        askable = [p for p in errors if mentions[p].counted < project.max_answers]
+        if len(errors) < 2 or not askable:
+            continue
+        leader = max(askable, key=errors.__getitem__)
+        common = min(errors.values()) if any(mentions[p].votes for p in places) else errors[leader]
+        for place in errors.keys() - {leader}:
+            shared = SHARED * min(errors[place], common)
+            found[place] -= shared / errors[place]
+            found[leader] += shared / errors[leader]
+    return [round(stake, 1) for stake in found]
+
+
+def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[float]) -> float:
+    """The least confidence that a lone mention must reach for the dataset to reach its target."""
     least = min(LEAST_THRESHOLD, project.target_accuracy)
     errors = np.array(
         [(1 - m.confidence) * ERROR_LEFT ** max(0, project.min_answers - m.votes) for m in mentions]
@@ -104,7 +128,7 @@ def threshold(project: Project, mentions: Sequence[Outlook]) -> float:
     if errors.sum() <= TOLERATED_ERRORS * allowed:
         return least
     askable = np.array([m.counted < project.max_answers for m in mentions])
-    worst = np.sort(errors[askable])[::-1]
+    worst = np.sort((errors * stakes)[askable])[::-1]
     # Asking about the worst k, until each is surer than the kth, would remove about this many errors.
     removed = worst.cumsum() - np.arange(1, len(worst) + 1) * worst * ERROR_LEFT
     enough = np.flatnonzero(removed >= errors.sum() - AIMED_ERRORS * allowed)
@@ -121,19 +145,19 @@ def audit_share(project: Project, mentions: int) -> float:
     return float(min(size / max(mentions, 1), MOST_AUDIT_SHARE))
 
 
-def reaches(mentions: Sequence[Outlook]) -> dict[int, float]:
-    """By mention id: how many mentions an answer informs, through its document and through the linker."""
-    waiting = sorted((m for m in mentions if not m.votes), key=lambda m: (m.confidence, m.id))
-    group_size = Counter((m.document_id, m.group) for m in waiting)
-    groups_of_name = Counter(name for name, _, _ in {(m.name, m.document_id, m.group) for m in waiting})
+def reaches(mentions: Sequence[Outlook], stakes: Sequence[float]) -> list[float]:
+    """The stakes, raised where an answer also teaches the linker a name that other documents have."""
+    waiting = {(m.name, m.document_id, m.group) for m in mentions if not m.votes}
+    groups_of_name = Counter(name for name, _, _ in waiting)
     asked = Counter(m.name for m in mentions if m.votes)
-    found = {}
-    for mention in waiting:
-        if size := group_size.pop((mention.document_id, mention.group), 0):
+    found = list(stakes)
+    for place in np.argsort(
+        [-(1 - m.confidence) * s for m, s in zip(mentions, stakes, strict=True)]
+    ).tolist():
+        mention = mentions[place]
+        if not mention.votes and stakes[place] >= 1:
             # Each answer on a name teaches the linker less than the one before.
             asked[mention.name] += 1
             lesson = log(groups_of_name[mention.name]) / asked[mention.name]
-            found[mention.id] = round(size**0.7 * (1 + lesson), 1)
-        else:
-            found[mention.id] = FOLLOWER_REACH
+            found[place] = round(stakes[place] * (1 + lesson), 1)
     return found

@@ -51,8 +51,6 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
         for simulation in project.simulations.all():  # they shared the old KB
             delete_project(simulation)
         refresh_candidates(project)
-    if project.answers.exists():  # they must be weighed again, and the accuracy estimated anew
-        note_new_evidence(project)
     plan_project(project)
     return summary
 
@@ -87,6 +85,8 @@ def _stage_and_publish(project: Project, request: Load, detect: Detector, readin
             stage.publish()
             row = Project.objects.filter(pk=project.pk)
             row.update(kb=kb, content_version=F("content_version") + 1)
+            if project.answers.exists():
+                note_new_evidence(project)  # the accuracy must be estimated anew
             if project.kb not in (None, kb):
                 row.update(stale_candidates=True, has_retired=kb.entities.filter(retired=True).exists())
     return " ".join(said)

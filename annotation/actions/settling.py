@@ -53,9 +53,8 @@ def save_group(project: Project, tallies: Tallies) -> None:
 
 def settle(project: Project, tallies: Tallies) -> None:
     """Set the SETTLED_FIELDS of the mentions, without saving them."""
-    weighed = list(tallies.weigh(project))
-    retired = retired_entities(project, (consensus.entity for _, consensus in weighed))
-    for tally, consensus in weighed:
+    retired = retired_entities(project, (tally.choice for tally in tallies))
+    for tally, consensus in tallies.weigh(project):
         mention = tally.mention
         ranking = [(e, round(p, 5)) for e, p in consensus.probabilities.items() if e != NIL]
         mention.ranking = ranking[:RANKING_LENGTH]
@@ -63,7 +62,7 @@ def settle(project: Project, tallies: Tallies) -> None:
         mention.confidence = consensus.confidence if mention.label is None else 1
         mention.counted, mention.votes = tally.counted, tally.votes
         mention.upheld = consensus.entity in tally.audited_as
-        gone = consensus.entity in retired
+        gone = bool(retired) and tally.choice in retired
         mention.objection = Concern.RETIRED if gone else _objection(project, tallies, tally, consensus)
         asking.plan(project, mention)
 
@@ -119,9 +118,12 @@ def plan_project(project: Project) -> None:
     """Decide from the confidences as they stand which mentions need answers, and in what order."""
     rows = project.mentions.filter(gold=None).values_list(*asking.Outlook._fields)
     outlooks = [] if project.fixed_overlap else [asking.Outlook(*row) for row in rows]
-    project.threshold = asking.threshold(project, outlooks)
+    stakes = asking.stakes(project, outlooks)
+    project.threshold = asking.threshold(project, outlooks, stakes)
     project.audit_share = asking.audit_share(project, len(outlooks))
-    reaches = asking.reaches(outlooks)
+    weights = {
+        m.id: pair for m, *pair in zip(outlooks, stakes, asking.reaches(outlooks, stakes), strict=True)
+    }
     unchanged = Project.objects.filter(pk=project.pk, rules_version=project.rules_version)
     unchanged.update(threshold=project.threshold, audit_share=project.audit_share)
 
@@ -130,7 +132,7 @@ def plan_project(project: Project) -> None:
         for mentions in in_batches(project.mentions.defer(*BULKY_FIELDS)):
             before = list(map(planned, mentions))
             for mention in mentions:
-                mention.reach = reaches.get(mention.pk, 1)
+                mention.stake, mention.reach = weights.get(mention.pk, (1, 1))
                 asking.plan(project, mention)
             changed = (m for m, fields in zip(mentions, before, strict=True) if planned(m) != fields)
             _save(project, changed, asking.PLAN_FIELDS)

@@ -97,7 +97,8 @@ class Mention(models.Model):
     held = models.IntegerField(default=0)  # tasks under lease
     hard = models.BooleanField(default=False)  # best given to a trusted worker
     known = models.BooleanField(default=False)  # sure enough to be a check
-    reach = models.FloatField(default=1)  # how much an answer here tells about other mentions
+    stake = models.FloatField(default=1)  # the errors that an answer here could remove, over its own
+    reach = models.FloatField(default=1)  # the same, with what it would teach the linker
     priority = models.FloatField(default=0)
 
     # Last, because SQLite reads a row's columns in order.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import mode
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -43,6 +44,13 @@ class Tally:
             self.votes += answer.outcome != records.Outcome.UNSURE
             if self.before_audit is not None:
                 self.audited_as.add(answer.meaning)
+
+    @property
+    def choice(self) -> str:
+        """The trusted answer, or else the entity that most workers chose, or else NIL."""
+        if self.mention.label is not None:
+            return self.mention.label
+        return mode([answer.entity for answer in self.answers if answer.entity] or [records.NIL])
 
     @property
     def item(self) -> Item:

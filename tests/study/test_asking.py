@@ -269,6 +269,6 @@ def test_an_entity_that_leaves_the_kb_is_no_result_and_no_check():
     work(ApiWorker(project), lambda task: "port", most=1)
     suggest(project, "port", 0.99)
     load(project.slug, kb=KB[1:])
-    assert [m["entity"] == "port" for m in exported(project)] == [True, False, False, True]
+    assert [m["source"] for m in exported(project) if m["entity"] == "port"] == ["gold"]
     assert project.mentions.earliest("id").concern == "retired"
     assert not project.mentions.filter(known=True).exists()

@@ -129,7 +129,8 @@ def test_new_kb_version_keeps_answers_and_retires_what_is_gone():
     assert found(neighbour, "Vela") == {"port", "club", "ship", "stars"}
     assert list(project.kb.entities.filter(retired=True).values_list("key", flat=True)) == ["stars"]
     answered, _ = exported(project)
-    assert (answered["entity"], answered["answers"]) == ("stars", 1)
+    assert (answered["source"], answered["answers"]) == ("open", 1)
+    assert project.mentions.filter(concern="retired").get().answers.get().entity == "stars"
     assert "stars" not in {candidate["id"] for candidate in ApiWorker(project).task()["candidates"]}
 
 

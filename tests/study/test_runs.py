@@ -10,6 +10,7 @@ from tests.support import (
     ApiWorker,
     command,
     configure,
+    document,
     exported,
     load,
     make_demo,
@@ -78,7 +79,9 @@ def test_a_failed_run_says_why_and_leaves_the_last_good_one_live(tmp_path):
 
 
 def test_a_run_forgets_withdrawn_answers():
-    project = make_project(12, quality_control="off")
+    project = make_project(
+        [document(n, f"{n} ships sail from Vela.") for n in range(12)], quality_control="off"
+    )
     train(project)
     untaught, worker = suggestions(project), ApiWorker(project)
     for _ in range(10):
