@@ -1,6 +1,7 @@
 """Measures DSRM on a pack: `python -m benchmarks.dsrm COMMAND PACK`.
 
 table  the paper's tables 3, 6, 8 and 9: each measure's nDCG, and its in-KB accuracy in the graph
+graph  Milne-Witten's in-KB accuracy with no graph, with the paper's objective, and with ours at several μ
 speed  the training step against a plain float32 version, and the device's agreement with the CPU
 
 Relatedness is read from the pack's `relatedness` for `--test test`, and else from `relatedness_dev`: lines of
@@ -10,6 +11,7 @@ Relatedness is read from the pack's `relatedness` for `--test test`, and else fr
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import torch
@@ -34,10 +36,11 @@ from learning.linking.dsrm_inputs import INPUTS, entity_features
 from learning.linking.dsrm_network import Network
 from learning.linking.dsrm_pairs import mention_pairs
 from learning.linking.dsrm_training import BATCH, DROPOUT, FIRST_GAMMA, Trainer, pair_loss
-from learning.linking.graph import link_collectively
+from learning.linking.graph import Nodes, link_collectively, nearest_neighbours
 from learning.linking.relatedness import Measure, measure
 
 DEPTHS = (1, 5, 10)
+PRINTED_MU = 0.8
 
 
 class Query(NamedTuple):
@@ -88,6 +91,33 @@ def table(trial: Trial) -> None:
     report("best", measure("best", kb, dsrm))
 
 
+def printed_edges(nodes: Nodes, related: Measure) -> np.ndarray:
+    return nearest_neighbours(nodes, related.matrix(nodes.rows, nodes.rows)).toarray()
+
+
+def printed_objective(nodes: Nodes, initial: np.ndarray, weights: np.ndarray, mu: float) -> np.ndarray:
+    """The minimum of the paper's objective in closed form, with the seeds fixed."""
+    scores = nodes.softmax(initial)
+    free = nodes.highest(scores) < 1
+    system = np.diag(mu + weights.sum(axis=1)) - weights
+    known = mu * scores[free] + weights[free][:, ~free] @ scores[~free]
+    scores[free] = np.linalg.solve(system[free][:, free], known)
+    return scores
+
+
+def graph(trial: Trial) -> None:
+    blind, related = without_labels(trial.test), measure("milne-witten", trial.kb, None)
+
+    def in_kb(mu: float) -> str:
+        return accuracies(link_collectively(trial.kb, blind, related, mu), trial.test)[0]
+
+    row("initial scores", in_kb(np.inf))
+    with mock.patch.multiple("learning.linking.graph", edges=printed_edges, regularise=printed_objective):
+        row("as printed", in_kb(PRINTED_MU))
+    for mu in (0.2, 0.4, 0.8):
+        row(f"ours, μ = {mu}", in_kb(mu))
+
+
 def plain_steps(trainer: Trainer) -> Iterator[None]:
     """float32, autograd for the first layer too, and an entity computed as often as a batch has it."""
     network, pairs = trainer.network, trainer.pairs
@@ -116,4 +146,4 @@ def speed(trial: Trial) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, table, speed)
+    run(__doc__, table, graph, speed)

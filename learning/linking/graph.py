@@ -157,15 +157,18 @@ def initial_logits(nodes: Nodes, similarity: np.ndarray) -> np.ndarray:
     return np.where(nodes.highest(seed) & ~seed, -np.inf, np.log(nodes.priors) + CONTEXT_WEIGHT * similarity)
 
 
-def edges(nodes: Nodes, measure: Measure) -> sparse.csr_array:
-    """Section 4.1, (nodes, nodes): relatedness, where either node is among the other's nearest."""
-    related = measure.matrix(nodes.rows, nodes.rows).clip(0) ** CONTRAST
+def nearest_neighbours(nodes: Nodes, related: np.ndarray) -> sparse.csr_array:
+    """Section 4.1, (nodes, nodes): `related`, by entity, where either node is among the other's nearest."""
     weights = related[nodes.entities][:, nodes.entities]
     weights[nodes.names[:, None] == nodes.names] = 0
     if len(weights) > NEIGHBOURS:
         weights[weights < np.partition(weights, -NEIGHBOURS)[:, -NEIGHBOURS, None]] = 0
     nearest = sparse.csr_array(weights)
-    nearest = nearest.maximum(nearest.T)
+    return nearest.maximum(nearest.T)
+
+
+def edges(nodes: Nodes, measure: Measure) -> sparse.csr_array:
+    nearest = nearest_neighbours(nodes, measure.matrix(nodes.rows, nodes.rows).clip(0) ** CONTRAST)
     # Scaled by the mean edge and the number of names, so that one μ suits every measure and length.
     return nearest / ((nearest.sum() / max(nearest.nnz, 1) + FAINT_EDGE) * math.sqrt(len(nodes.starts)))
 

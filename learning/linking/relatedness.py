@@ -14,7 +14,6 @@ from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import RELATE_METHODS
 
 Rows = Sequence[int] | np.ndarray
-Vectors = np.ndarray | sparse.csr_array
 
 
 class Measure(ABC):
@@ -39,7 +38,7 @@ class Measure(ABC):
 class DotProduct(Measure):
     """The cosine for unit vectors, and the number of shared members for sets."""
 
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: np.ndarray | sparse.csr_array) -> None:
         self.vectors = vectors
 
     def _pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
