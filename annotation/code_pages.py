@@ -33,6 +33,11 @@ def sample_of(data: bytes) -> str:
     return data[:SAMPLE_BYTES].hex()
 
 
+def most_telling(samples: list[str]) -> str:
+    """The one with the most bytes on which code pages differ."""
+    return max(sorted(samples), key=lambda sample: sum(byte > 127 for byte in bytes.fromhex(sample)))
+
+
 def reading(sample: str, encoding: str) -> str:
     """What a sample says in an encoding, without a character that was cut in half at its end."""
     return " ".join(codecs.getincrementaldecoder(encoding)("replace").decode(bytes.fromhex(sample)).split())

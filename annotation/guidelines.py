@@ -44,7 +44,7 @@ _markdown.inline.ruler.before("link", "example", _example)
 
 def render(text: str, cards: Callable[[list[str]], dict[str, Any]]) -> SafeString:
     blocks = _markdown.parse(text)
-    found = cards([entity for block in blocks for entity in _entities(block) if entity != NIL])
+    found = cards(named_entities(text))
     for block in blocks:
         if block.tag.startswith("h") and block.tag[1].isdigit():
             block.tag = f"h{max(HEADINGS_FROM, int(block.tag[1]))}"
@@ -57,6 +57,11 @@ def render(text: str, cards: Callable[[list[str]], dict[str, Any]]) -> SafeStrin
             answer = render_to_string("work/example.html", {"id": entity, "entity": found.get(entity)})
             block.children = [*(block.children or []), Token("html_inline", "", 0, content=answer)]
     return mark_safe(_markdown.renderer.render(blocks, _markdown.options, {}))
+
+
+def named_entities(text: str) -> list[str]:
+    """The ids that the worked examples give as right answers."""
+    return [entity for block in _markdown.parse(text) for entity in _entities(block) if entity != NIL]
 
 
 def _entities(block: Token) -> list[str]:

@@ -23,7 +23,7 @@ from annotation.models import Job, JobWorker, Project, Worker
 from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
 from annotation.views.settings import LABELS
 from learning.plotting import ticks
-from tests.support import ApiWorker, configure, exported, make_project, member, settle, web_client
+from tests.support import ApiWorker, configure, document, exported, make_project, member, settle, web_client
 
 pytestmark = pytest.mark.usefixtures("projects")
 
@@ -217,6 +217,27 @@ def test_a_study_launches_only_with_mentions_and_never_waits_for_its_forecast():
     assert owner.project.jobs.get(kind="simulate").state == Job.State.QUEUED
     assert owner.project.launched
     assert ApiWorker(owner.project).next()["state"] == "task"
+
+
+def test_a_worked_example_must_name_an_entity():
+    owner = Member(make_project(1))
+    form = owner.form("start/task")
+    refused = owner.post("start/task", **form | {"guidelines": "[[Vela|harbour]]"})
+    assert "“harbour”, which no entity has" in refused.content.decode()
+    assert not owner.project.guidelines
+    owner.post("start/task", **form | {"guidelines": "[[Vela|port]], [[Orbo|]] and [[Vela]]"})
+    assert owner.project.guidelines
+
+
+def test_the_table_of_links_has_each_mention_with_its_entitys_name():
+    documents = [document("a", "😀 =Vela", "=Vela", gold="port"), document("b", gold=None)]
+    owner = Member(make_project(documents), "researcher")
+    rows = csv.reader(io.StringIO(owner.get(owner.export("csv")).getvalue().decode()))
+    assert [",".join(row) for row in rows] == [
+        "document,start,end,mention,entity,entity_name,confidence,source,answers",
+        "a,2,7,'=Vela,port,Port Vela,1.0,gold,0",
+        "b,16,20,Vela,,,1.0,gold,0",
+    ]
 
 
 def test_a_forecast_is_scaled_to_the_project_and_marked_when_settings_change():

@@ -139,7 +139,7 @@ EXPORT_FORMATS = {
     "csv": ExportFormat(
         "Table",
         "-links.csv",
-        "The links for a spreadsheet: a row for each mention, with its entity's id and name, as CSV.",
+        "For a spreadsheet: each mention with its entity's id and name, as CSV.",
         lambda project, out, progress: write_table(out, LINK_COLUMNS, _link_rows(project, progress)),
     ),
     "answers": ExportFormat(

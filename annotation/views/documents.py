@@ -44,7 +44,7 @@ class FilterForm(forms.Form):
         r"^[Ww]?[0-9]{1,15}$",
         required=False,
         strip=True,
-        widget=forms.TextInput({"placeholder": "W12"}),
+        widget=forms.TextInput({"placeholder": "Such as W12"}),
         error_messages={"invalid": "A worker’s name is like W12."},
     )
 

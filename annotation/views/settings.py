@@ -11,10 +11,12 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import path
 
+from annotation import guidelines
 from annotation.actions.projects import configure_and_plan
 from annotation.errors import InputError
 from annotation.models import Project
 from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
+from annotation.queries.knowledge import cards
 from annotation.views.access import OWNERS, project_page, project_view
 
 GROUPS = {
@@ -96,6 +98,18 @@ class SettingsForm(forms.ModelForm):
             self.fields[name].show_hidden_initial = True
             if isinstance(value := self.initial[name], Decimal | float):
                 self.initial[name] = f"{Decimal(str(value)).normalize():f}"
+
+    def clean_guidelines(self) -> str:
+        """Workers would be shown a mistyped id as the right answer."""
+        text = self.cleaned_data["guidelines"]
+        if self.instance.kb_id and "guidelines" in self.changed_data:
+            named = guidelines.named_entities(text)
+            if unknown := sorted({*named} - {*cards(self.instance, named)}):
+                raise forms.ValidationError(
+                    f"A worked example names the id “{unknown[0]}”, which no entity has. "
+                    "The Knowledge base tab shows each entity's id."
+                )
+        return text
 
     def apply(self) -> bool:
         """Whether the settings were sound, and are now in force."""

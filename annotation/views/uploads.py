@@ -49,7 +49,7 @@ def upload(request: HttpRequest, project: Project) -> HttpResponse:
 
 
 def _foreign(project: Project) -> dict[str, Any] | None:
-    """The files that are not Unicode, as they read now, and how the first would read in each encoding."""
+    """The files that are not Unicode, as they read now, and how one of them would read in each encoding."""
     files = foreign_files(project)
     listed = list(files.order_by("-problem", "name")[:FILES_LISTED])  # those with a problem come first
     if not listed:
@@ -60,7 +60,7 @@ def _foreign(project: Project) -> dict[str, Any] | None:
         "count": files.count(),
         "chosen": encodings[0] if len(set(encodings)) == 1 else "",
         "options": [
-            (encoding, label, code_pages.reading(min(samples), encoding))
+            (encoding, label, code_pages.reading(code_pages.most_telling(samples), encoding))
             for encoding, label in code_pages.CODE_PAGES.items()
         ],
         "files": [

@@ -1,15 +1,17 @@
 """The workers' page, and its preview for members."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils import translation
 from django.utils.http import urlencode
-from django.views.decorators.cache import never_cache
+from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_safe
 
@@ -21,6 +23,8 @@ from annotation.queries.knowledge import cards, search
 from annotation.queries.paying import prolific_study
 from annotation.queries.tasks import document_around, previews
 from annotation.views.access import ANY_MEMBER, project_view
+
+STYLE_SHEETS = ("css/base.css", "css/work.css")
 
 
 @require_safe
@@ -59,6 +63,14 @@ def work(request: HttpRequest, code: str) -> HttpResponse:
         storage=f"crowdlink/{project.pk}-{project.created.timestamp():.0f}/{person}/",
         ticket=ticket,
     )
+
+
+@require_safe
+@cache_control(public=True, max_age=60)
+def styles(request: HttpRequest) -> HttpResponse:
+    """The page's style sheets in one request."""
+    sheets = (Path(str(finders.find(name))).read_bytes() for name in STYLE_SHEETS)
+    return HttpResponse(b"".join(sheets), content_type="text/css; charset=utf-8")
 
 
 @xframe_options_sameorigin
@@ -112,6 +124,7 @@ def _language(request: HttpRequest, project: Project | None) -> str:
 
 urlpatterns = [
     path("join/<slug:code>", work),
+    path("work.css", styles, name="work-styles"),
     path("projects/<slug:slug>/preview", preview),
     path("projects/<slug:slug>/preview/search", preview_search),
     path("projects/<slug:slug>/preview/tasks/<int:mention_id>/document", preview_document),

@@ -45,6 +45,16 @@ def answers(project, count):
     return list(current.values_list("outcome", "entity"))
 
 
+def test_a_first_visit_stays_within_the_budget_of_requests(open_page):
+    page, fetched = open_page("/healthz"), []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.on("websocket", lambda socket: fetched.append(socket.url))
+    page.goto(invitation(study()).get_absolute_url())
+    page.locator("#join button").click()
+    shown(page)
+    assert len(fetched) < 10, fetched
+
+
 def test_worker_goes_from_consent_to_the_end_by_keyboard(open_page):
     long = [document(n, "Ships sail from Vela at dawn. " + "Far away. " * 60 + "The end.") for n in range(6)]
     project = study(

@@ -34,7 +34,7 @@ EXPECTED = [
     ("ws/work/*", WORKERS),
     ("accounts", OPERATOR),
     ("|account|account/…", SIGNED_IN),
-    ("healthz|sign-in…|sign-out|join/*|invitations/*|api/v1/invitations/*/join", ANYBODY),
+    ("healthz|work.css|sign-in…|sign-out|join/*|invitations/*|api/v1/invitations/*/join", ANYBODY),
 ]
 ARGUMENT = r"<(?:\w+:)?(\w+)>"
 WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "?(?!"?django_session)')

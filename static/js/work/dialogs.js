@@ -94,6 +94,7 @@ export function proposeEntity(name, send) {
   const form = open("propose").querySelector("form");
   form.reset();
   form.elements.title.value = name;
+  form.elements.title.select();
   onSubmit(form, ({ title, description }) => send({ kind: "entity", name: title.value, description: description.value }));
 }
 
