@@ -20,6 +20,7 @@ LEAST_THRESHOLD, MOST_THRESHOLD = 0.6, 0.999
 # What an answer typically leaves of a mention's chance of error. It only steers the forecast that
 # sets the threshold, which is made again as answers arrive.
 ERROR_LEFT = 0.3
+DULLING = 0.82  # what each further answer on a mention is worth, against the one before
 
 TIED = 0.6  # a confidence under this, after all answers, is a tie
 HARD = 0.75  # and under this, the mention is for trusted workers
@@ -46,7 +47,9 @@ def plan(project: Project, mention: Mention) -> None:
         return
     mention.hard = mention.confidence < HARD
     required = REQUIRED_PRIORITY if mention.votes < project.min_answers else 0
-    mention.priority = required + round(mention.reach * (1 - mention.confidence), 4)
+    mention.priority = required + round(
+        mention.reach * (1 - mention.confidence) * _sharpness(mention.votes), 4
+    )
 
 
 def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
@@ -62,13 +65,23 @@ def _verdict(project: Project, mention: Mention) -> tuple[str, str, int]:
         return Source.OPEN, Concern.EXHAUSTED, 0
     if project.fixed_overlap:
         return Source.CROWD, Concern.TIE if mention.confidence < TIED else mention.objection, 0
-    if (1 - mention.confidence) * max(1, mention.stake) <= 1 - project.threshold:
+    worth = (1 - mention.confidence) * max(1, mention.stake) * _sharpness(mention.votes)
+    if worth <= 1 - project.threshold and mention.confidence >= _least_confidence(project):
         # An audit ends only on agreement: a lone dissenter may be careless, or the one who is right.
         audit = min(room, int(mention.lot < project.audit_share and not mention.upheld))
         return Source.CROWD if mention.votes else Source.MACHINE, mention.objection, audit
     if not room:
         return Source.OPEN, Concern.TIE if mention.confidence < TIED else Concern.EXHAUSTED, 0
     return Source.OPEN, "", 1
+
+
+def _sharpness(votes: int) -> float:
+    """A mention that is still in doubt after several answers is probably hard, so the next tells less."""
+    return DULLING ** max(0, votes - 1)
+
+
+def _least_confidence(project: Project) -> float:
+    return min(LEAST_THRESHOLD, project.target_accuracy)
 
 
 def _is_firm(project: Project, mention: Mention) -> bool:
@@ -120,7 +133,7 @@ def stakes(project: Project, mentions: Sequence[Outlook]) -> list[float]:
 
 def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[float]) -> float:
     """The least confidence that a lone mention must reach for the dataset to reach its target."""
-    least = min(LEAST_THRESHOLD, project.target_accuracy)
+    least = _least_confidence(project)
     errors = np.array(
         [(1 - m.confidence) * ERROR_LEFT ** max(0, project.min_answers - m.votes) for m in mentions]
     )
@@ -128,9 +141,12 @@ def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[fl
     if errors.sum() <= TOLERATED_ERRORS * allowed:
         return least
     askable = np.array([m.counted < project.max_answers for m in mentions])
-    worst = np.sort((errors * stakes)[askable])[::-1]
+    sharpness = np.array([_sharpness(m.votes) for m in mentions])[askable]
+    worth = (errors * stakes)[askable] * sharpness
+    order = np.argsort(-worth)
+    worst, sharpness = worth[order], sharpness[order]
     # Asking about the worst k, until each is surer than the kth, would remove about this many errors.
-    removed = worst.cumsum() - np.arange(1, len(worst) + 1) * worst * ERROR_LEFT
+    removed = (worst / sharpness).cumsum() - (1 / sharpness).cumsum() * worst * ERROR_LEFT
     enough = np.flatnonzero(removed >= errors.sum() - AIMED_ERRORS * allowed)
     if not len(enough):
         return MOST_THRESHOLD

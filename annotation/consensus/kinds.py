@@ -100,7 +100,7 @@ class Crowd:
     tie: float = 0.93  # a mention has the entity that its name has in its document
     persists: float = 0.7  # a worker who gets a name wrong does so again in the same document
     # Recalibration of priors: a slope for each of CURVE_PIECES, then the biases of NIL and unlisted entities.
-    linker_curve: tuple[float, ...] = (0.9, 0.85, 0.7, 0.95, 0.8, 0.5, 0.0, 0.0)
+    linker_curve: tuple[float, ...] = (0.95, 0.95, 0.8, 1.0, 0.9, 0.7, 0.0, 0.0)
     candidate_curve: tuple[float, ...] = (0.8, 0.7, 0.6, 0.8, 0.7, 0.5, 0.0, 0.0)
 
     @cached_property

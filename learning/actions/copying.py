@@ -77,8 +77,8 @@ def _sample(project: Project, size: int, rng: random.Random, *, gold: bool) -> s
 def _copy_document(document: Document, copy: Project, truth: Mapping[Span, str]) -> list[str]:
     """Returns the truth of each of its mentions."""
     mentions = list(document.mentions.exclude(project=None).order_by("id"))
-    truths = [truth.get((document.key, m.start, m.end), m.label) for m in mentions]
-    truths = [_drawn(m) if known is None else known for m, known in zip(mentions, truths, strict=True)]
+    given = [truth.get((document.key, m.start, m.end), m.label) for m in mentions]
+    truths = [_drawn(m) if known is None else known for m, known in zip(mentions, given, strict=True)]
     document.pk, document.project = None, copy
     with writing():
         document.save()

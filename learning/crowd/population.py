@@ -15,7 +15,7 @@ RATES = ("flags", "searches", "unsure", "sway", "strays", "rejects", "plausible"
 
 # How far from the cold start a parameter is expected to lie: log-odds, then slopes and biases.
 RATE_SPREAD = 1.0
-CURVE_SPREAD = np.array([0.3] * 6 + [0.8] * 2)
+CURVE_SPREAD = np.array([0.25] * 6 + [0.8] * 2)
 LEAST_CURVE = np.array([0.05] * 6 + [-np.inf] * 2)  # a curve keeps rising
 # The cold start's shares weigh as much as this many workers, mentions or mistakes.
 PRIOR_WORKERS, PRIOR_MENTIONS, PRIOR_MISTAKES = 8, 100, 5
@@ -62,12 +62,17 @@ def _tie(belief: Belief) -> dict[str, Any]:
 
 
 def _curves(belief: Belief) -> dict[str, Any]:
-    table = belief.table
-    by_item = table.options.sum(table.features * (belief.posterior - belief.prior))
+    """Only an item's own answers or gold test its prior. What its siblings suggest is the model's guess."""
+    table, options = belief.table, belief.table.options
+    is_gold = options.spread(options.sum(table.allowed) < options.lengths)
+    expected = np.where(is_gold, belief.prior, options.normalise(belief.posterior / belief.evidence))
+    by_item = options.sum(table.features * (belief.posterior - expected))
     curves = {}
     for name, uses in (("linker_curve", table.linked), ("candidate_curve", ~table.linked)):
-        # The items of a group mostly share one truth, so together they are one observation.
-        scores = table.groups.sum(by_item * uses) / table.groups.lengths
+        # The gold of a group is mostly one fact.
+        scores = table.groups.sum(by_item * uses) / np.maximum(
+            table.groups.sum(1.0 * is_gold[options.starts]), 1
+        )
         value, centre = np.array(getattr(belief.crowd, name)), np.array(getattr(COLD, name))
         moved = _newton_step(scores, value, centre, CURVE_SPREAD)
         curves[name] = tuple(np.maximum(moved, LEAST_CURVE).tolist())

@@ -39,7 +39,8 @@ def test_upload_answers_training_suggestions_and_export(open_page):
         DOCUMENTS,
         ignore_labels=True,
         blind_share=0,
-        quality_control="off",
+        min_answers=2,
+        max_answers=2,
     )
 
     workers = [begin(open_page, link) for _ in range(3)]
@@ -57,7 +58,7 @@ def test_upload_answers_training_suggestions_and_export(open_page):
     assert project.runs.get(number=1).answers == 12
     assert (shown_task(reader), reader.locator("[data-entity]").all_inner_texts()) == (held, cards)
 
-    for _ in range(20):  # the least sure mentions come first, and have no suggestion worth marking
+    for _ in range(20):  # only a suggestion that is sure enough is marked
         answer_by_key(reader, project)
         assert project.tasks.get(pk=shown_task(reader)).run is not None
         if reader.locator("[data-suggested]").count():

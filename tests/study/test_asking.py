@@ -207,7 +207,7 @@ HABITS = {
 @pytest.mark.parametrize("habit", HABITS)
 def test_a_careless_worker_is_stopped_and_credited_and_their_mentions_reopen(habit):
     project = ambiguous(60, gold=30)
-    suggest(project, "port", 0.52)
+    suggest(project, "port", 0.7)
     careless = ApiWorker(project)
     reply = work(careless, HABITS[habit])
     settle(project)
@@ -254,8 +254,8 @@ def test_blocking_reopens_a_workers_mentions_and_unblocking_restores_them():
 
 def test_checks_are_blind_where_the_real_tasks_are():
     project = ambiguous(30, gold=20, min_answers=2, qualification_tasks=0, check_share=0, blind_share=0)
-    suggest(project, "port", 0.6)
-    work(ApiWorker(project))
+    suggest(project, "port", 0.75)
+    work(ApiWorker(project), lambda task: "port")
     configure(project, check_share=0.4)
     second = ApiWorker(project)
     work(second)

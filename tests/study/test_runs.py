@@ -79,17 +79,17 @@ def test_a_failed_run_says_why_and_leaves_the_last_good_one_live(tmp_path):
 
 
 def test_a_run_forgets_withdrawn_answers():
-    project = make_project(
-        [document(n, f"{n} ships sail from Vela.") for n in range(12)], quality_control="off"
-    )
+    documents = [document(n, f"{n} ships sail from Vela.") for n in range(12)]
+    project = make_project(documents, min_answers=3, max_answers=3)
     train(project)
-    untaught, worker = suggestions(project), ApiWorker(project)
-    for _ in range(10):
-        worker.answer(worker.task(), "ship")
+    untaught, workers = suggestions(project), [ApiWorker(project) for _ in range(3)]
+    for worker in workers * 12:
+        worker.answer(worker.task())
     assert is_due(project)
     train(project)
     assert suggestions(project) != untaught
-    worker.call("withdraw")
+    for worker in workers:
+        worker.call("withdraw")
     assert is_due(project)
     train(project)
     assert suggestions(project) == untaught
