@@ -72,7 +72,7 @@ def _result(mention: Mention, answers: int) -> dict[str, Any]:
 
 
 def _link_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
-    links = (
+    links: Iterator[dict[str, Any]] = (
         {"document": document.id, "start": m.start, "end": m.end, "mention": document.text[m.start : m.end]}
         | result
         for document, results in _linked_documents(project, progress)
