@@ -50,7 +50,6 @@ def sparse_dots(
 
 def nearest(queries: np.ndarray, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each query's closest vectors and their cosines, both (queries, count) at most."""
-
     count = min(count, len(vectors))
     rows, cosines = np.zeros((len(queries), count), np.int64), np.zeros((len(queries), count), np.float32)
     size = max(1, SIMILARITIES_PER_CHUNK // max(1, len(vectors)))
@@ -70,3 +69,9 @@ def table(
     """A sparse matrix; values in the same cell add up."""
     places = np.asarray(rows, np.int64), np.asarray(columns, np.int64)
     return sparse.csr_array((np.asarray(values, np.float32), places), shape)
+
+
+def table_of(entries: list[tuple[int, int, float]], shape: tuple[int, int]) -> sparse.csr_array:
+    """`table` from (row, column, value)."""
+    rows, columns, values = np.reshape(entries, (-1, 3)).T
+    return table(rows, columns, values, shape)

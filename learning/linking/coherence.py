@@ -54,7 +54,7 @@ class Coherence:
         self.links = kb.links.copy()
         self.links.resize(corpus.width, corpus.width)
         self.rarity = 1 / np.sqrt(1 + np.append(np.diff(kb.neighbours.indptr), [0, 0]) / 10)
-        self.order = np.lexsort(([mention.start for mention in corpus.mentions], corpus.document))
+        self.order = np.lexsort((np.array([m.start for m in corpus.mentions]), corpus.document))
         self.scopes = Circles(self.links, corpus.scope[options.mention], options.column)
         self.voices = Circles(self.links, corpus.voice[options.mention], options.column)
         self.scope_of_voice = corpus.scope[np.unique(corpus.voice, return_index=True)[1]]

@@ -14,7 +14,7 @@ from scipy import sparse
 from annotation.candidates import abbreviations
 from annotation.records import NIL, Candidate, Document, Mention, name_key
 from annotation.spelling import WORD
-from learning.linking.arrays import numbered, table
+from learning.linking.arrays import numbered, table, table_of
 from learning.linking.graph import document_groups
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import LONGEST_NAME, Lexicon, spelling
@@ -101,7 +101,7 @@ class Corpus:
         """(values, width) Entities that have left the KB are dropped."""
         columns = columns_of(self.lexicon.kb)
         found = [(n, columns[e], v) for n, row in enumerate(values) for e, v in row.items() if e in columns]
-        return table(*np.reshape(found, (-1, 3)).T, (len(values), self.width))
+        return table_of(found, (len(values), self.width))
 
     @cached_property
     def offered(self) -> sparse.csr_array:
@@ -167,7 +167,7 @@ class Corpus:
                 if len(known := full.get((document, short), {})) < MOST_FULL_NAMES:
                     known[column] = None
         found = [(m, c, 1 / len(full[key])) for m, key in enumerate(self._mention_keys()) for c in full[key]]
-        return table(*np.reshape(found, (-1, 3)).T, (len(self), width))
+        return table_of(found, (len(self), width))
 
     def _mention_keys(self) -> Iterator[tuple[int, str]]:
         return zip(self.document.tolist(), self.spellings, strict=True)

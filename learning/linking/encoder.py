@@ -132,8 +132,8 @@ class Encoder:
         except Exception as error:  # the hub, its HTTP client and the model's own loader each raise their own
             cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise InputError(
-                f"The encoder {self.name!r} could not be loaded: {cause}. Name another model or a folder that "
-                'holds one in the encoder setting, or set encoder="" to go on without.'
+                f"The encoder {self.name!r} could not be loaded: {cause}. Name another model or a folder "
+                'that holds one in the encoder setting, or set encoder="" to go on without.'
             ) from error
         return model.eval()
 
