@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 
 from annotation.consensus import Reliability
-from annotation.models import Mention, Project, Purpose, Worker
+from annotation.models import Answer, Mention, Project, Purpose, Worker
 from annotation.records import NIL
 
 DOUBTFUL = 0.05  # a worker this likely to be careless gets more checks and more blind tasks
@@ -15,10 +15,11 @@ TRUSTED_ACCURACY = 0.6  # the least that their interval must promise
 CARELESS, CLEARED = 0.98, 0.2  # the chances of carelessness that stop a worker, and that undo the stop
 LEAST_ANSWERS_TO_STOP = 6
 HASTY_SECONDS = 0.7
+MOST_AHEAD = 2  # tasks that a page may fetch beyond the one that it shows
 HASTY_SHARE, LEAST_HASTY = 0.6, 12
 
 SURE_ENOUGH_TO_SUGGEST = 0.7
-FAR_FETCHED, LEAST_SHOWN = 0.0003, 4
+FAR_FETCHED, LEAST_SHOWN = 0.001, 3
 
 
 def is_trusted(reliability: Reliability) -> bool:
@@ -58,6 +59,12 @@ def suggested(mention: Mention) -> str | None:
     """The entity to mark, if the linker has one worth a worker's attention."""
     entity, probability = mention.suggestion[0] if mention.suggestion else (NIL, 0)
     return entity if entity != NIL and probability >= SURE_ENOUGH_TO_SUGGEST else None
+
+
+def is_hasty(answer: Answer) -> bool:
+    """Answers given offline arrive in a burst, but long after their tasks were fetched."""
+    held_for = (answer.created - answer.task.leased).total_seconds()
+    return answer.seconds < HASTY_SECONDS and held_for < (1 + MOST_AHEAD) * HASTY_SECONDS
 
 
 def status_earned(worker: Worker) -> str:

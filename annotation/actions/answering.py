@@ -153,7 +153,7 @@ def _count(worker: Worker, answer: Answer, judgement: Standing, sign: int) -> No
     worker.credited += sign * answer.credited
     worker.checks += sign * (answer.passed is not None)
     worker.checks_passed += sign * bool(answer.passed)
-    worker.hasty += sign * (answer.seconds < quality.HASTY_SECONDS)
+    worker.hasty += sign * quality.is_hasty(answer)
     worker.last_answered = timezone.now()
     worker.status = quality.status_earned(worker)
     update_rows([worker], WORKER_FIELDS)

@@ -19,12 +19,11 @@ from annotation.jobs import enqueue_once
 from annotation.models import Answer, Job, Task, Worker
 from annotation.queries.progress import has_new_evidence, within_budget
 
-MOST_AHEAD = 2
 SOON, LATER = 2, 15  # seconds until it is worth asking again
 
 # By the code that pages translate. A stopped worker's code is their status.
 REASONS = {
-    "careless": "Too many of your answers differed from the known ones.",
+    "careless": "Too many of your answers differed from those of other workers, or from known ones.",
     "too_fast": "Your answers came faster than the tasks can be read.",
     "blocked": "The requester has ended your part in this study.",
     "withdrew": "You have withdrawn your consent.",

@@ -5,9 +5,9 @@ from typing import Any
 from rest_framework import serializers
 
 from annotation.actions.proposing import PROPOSED_CHARACTERS
-from annotation.actions.turns import MOST_AHEAD
 from annotation.formats.limits import DOCUMENT_CHARACTERS, ID_CHARACTERS
 from annotation.models.feedback import MESSAGE_CHARACTERS, Proposal
+from annotation.quality import MOST_AHEAD
 from annotation.records import Outcome
 
 LARGEST_ID = 2**63 - 1

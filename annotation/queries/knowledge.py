@@ -68,7 +68,7 @@ def _names(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str, str]]:
 
 
 def _telling(facts: dict[str, list[list[str]]]) -> dict[str, list[tuple[str, str]]]:
-    """A few facts of each entity: no relation or target twice, and first those that the fewest others share."""
+    """A few facts of each: no relation or target twice, and first those that fewest others share."""
     pairs = {key: [(r, t) for r, t in own[:FACTS_WEIGHED]] for key, own in facts.items()}
     holders = Counter(pair for own in pairs.values() for pair in own)
     chosen = {}

@@ -32,6 +32,7 @@ KINDS = {
     Concern.EXHAUSTED: "Still unsure",
     Concern.BAD_SPAN: "Wrong spans",
     Concern.DISAGREEMENT: "Disagreements",
+    Concern.RETIRED: "Retired entities",
 }
 
 

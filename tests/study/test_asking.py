@@ -1,8 +1,10 @@
 """When mentions are asked about and when they stop, and how workers are checked."""
 
 import random
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from annotation.actions.workers import block, unblock
 from annotation.models import Mention, Purpose, Worker
@@ -272,3 +274,13 @@ def test_an_entity_that_leaves_the_kb_is_no_result_and_no_check():
     assert [m["source"] for m in exported(project) if m["entity"] == "port"] == ["gold"]
     assert project.mentions.earliest("id").concern == "retired"
     assert not project.mentions.filter(known=True).exists()
+
+
+def test_answers_that_were_kept_offline_are_not_too_fast():
+    project = ambiguous(3, pace_checks=True)
+    worker = ApiWorker(project)
+    reply = worker.next(ahead=2)
+    project.tasks.update(leased=timezone.now() - timedelta(minutes=1))
+    for task in [reply["task"], *reply["ahead"]]:
+        worker.answer(task, honest(task))
+    assert project.workers.values_list("credited", "hasty").get() == (3, 0)
