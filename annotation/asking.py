@@ -12,10 +12,11 @@ from annotation.records import NIL
 
 PLAN_FIELDS = ["source", "concern", "wanted", "hard", "known", "priority", "stake", "reach"]
 
-# The errors aimed at, as a share of those that the target allows: confidences are only estimates.
-AIMED_ERRORS = 0.78
-# Asking does not start again until they pass this share, or each new fit would cost a few more answers.
-TOLERATED_ERRORS = 0.82
+# Confidences are only estimates, so a share of the errors that the target allows is kept as a margin.
+# They are no more exact for a high target, where the margin is LEAST_MARGIN of the mentions, up to half.
+MARGIN, LEAST_MARGIN = 0.22, 0.007
+# Asking starts again only at this multiple of the errors aimed at, or each fit would cost a few more answers.
+TOLERATED = 1.05
 LEAST_THRESHOLD, MOST_THRESHOLD = 0.6, 0.999
 # What an answer typically leaves of a mention's chance of error. It only steers the forecast that
 # sets the threshold, which is made again as answers arrive.
@@ -137,8 +138,9 @@ def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[fl
     errors = np.array(
         [(1 - m.confidence) * ERROR_LEFT ** max(0, project.min_answers - m.votes) for m in mentions]
     )
-    allowed = (1 - project.target_accuracy) * len(mentions)
-    if errors.sum() <= TOLERATED_ERRORS * allowed:
+    allowed = 1 - project.target_accuracy
+    aimed = len(mentions) * (allowed - max(MARGIN * allowed, min(LEAST_MARGIN, allowed / 2)))
+    if errors.sum() <= TOLERATED * aimed:
         return least
     askable = np.array([m.counted < project.max_answers for m in mentions])
     sharpness = np.array([_sharpness(m.votes) for m in mentions])[askable]
@@ -147,7 +149,7 @@ def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[fl
     worst, sharpness = worth[order], sharpness[order]
     # Asking about the worst k, until each is surer than the kth, would remove about this many errors.
     removed = (worst / sharpness).cumsum() - (1 / sharpness).cumsum() * worst * ERROR_LEFT
-    enough = np.flatnonzero(removed >= errors.sum() - AIMED_ERRORS * allowed)
+    enough = np.flatnonzero(removed >= errors.sum() - aimed)
     if not len(enough):
         return MOST_THRESHOLD
     return float(np.clip(1 - 0.999 * worst[enough[0]], least, MOST_THRESHOLD))
