@@ -255,10 +255,12 @@ def test_blocking_reopens_a_workers_mentions_and_unblocking_restores_them():
 
 
 def test_checks_are_blind_where_the_real_tasks_are():
-    project = ambiguous(30, gold=20, min_answers=2, qualification_tasks=0, check_share=0, blind_share=0)
+    project = ambiguous(
+        30, gold=20, min_answers=2, qualification_tasks=0, quality_control="off", blind_share=0
+    )
     suggest(project, "port", 0.75)
     work(ApiWorker(project), lambda task: "port")
-    configure(project, check_share=0.4)
+    configure(project, quality_control="on", check_share=0.4)
     second = ApiWorker(project)
     work(second)
     assert set(second.row.tasks.values_list("purpose", "suggestion")) == {("label", None), ("check", None)}
