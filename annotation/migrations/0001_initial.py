@@ -181,7 +181,7 @@ class Migration(migrations.Migration):
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('load', 'Upload'), ('settle', 'Consensus'), ('train', 'Training'), ('simulate', 'Simulation'), ('export', 'Export')], max_length=8)),
+                ('kind', models.CharField(choices=[('load', 'Upload'), ('settle', 'Consensus'), ('train', 'Training'), ('simulate', 'Simulation'), ('export', 'Export'), ('delete', 'Deletion')], max_length=8)),
                 ('arguments', models.JSONField(default=dict)),
                 ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], db_index=True, default='queued', max_length=9)),
                 ('inline', models.BooleanField(default=False)),
