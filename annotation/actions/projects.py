@@ -20,6 +20,7 @@ from annotation.jobs import cancel, enqueue_once
 from annotation.models import Entity, Invitation, Job, Project, Role
 from annotation.models.projects import ASKING_SETTINGS, SETTING_NAMES
 from annotation.queries.progress import committed
+from annotation.records import Progress
 
 TRUTHS = {
     "true": True,
@@ -158,10 +159,26 @@ def set_archived(project: Project, archived: bool) -> None:
         Project.objects.filter(pk=project.pk).update(archived=archived, revision=F("revision") + 1)
 
 
+def request_deletion(project: Project) -> None:
+    """A large project is closed to its members at once, and a job does the rest."""
+    if not project.mentions.all()[PLANNED_AT_ONCE:].exists():
+        delete_project(project)
+        return
+    with writing():
+        set_archived(project, True)
+        project.memberships.all().delete()
+        enqueue_once(project, Job.Kind.DELETE)
+
+
+def run_deletion(job: Job, progress: Progress) -> str:
+    delete_project(Project.objects.get(pk=job.project_id))  # a copy, as deleting takes an object's id away
+    return "Deleted."
+
+
 def delete_project(project: Project) -> None:
     """A few rows at a time, so that other projects' workers are not held up. Its files go too."""
     set_archived(project, True)
-    for job in project.jobs.filter(state__in=Job.UNFINISHED):
+    for job in project.jobs.filter(state__in=Job.UNFINISHED).exclude(kind=Job.Kind.DELETE):
         cancel(job)
     for simulation in project.simulations.all():
         delete_project(simulation)

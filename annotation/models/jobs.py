@@ -18,6 +18,7 @@ class Job(models.Model):
         TRAIN = "train", "Training"
         SIMULATE = "simulate", "Simulation"
         EXPORT = "export", "Export"
+        DELETE = "delete", "Deletion"
 
     class State(models.TextChoices):
         QUEUED = "queued"

@@ -57,8 +57,8 @@ def delete(request: HttpRequest, project: Project) -> HttpResponse:
     if request.POST.get("confirmation", "").strip() != project.slug:
         messages.error(request, f"Nothing was deleted. To delete the project, type {project.slug}.")
         return redirect("settings", project.slug)
-    projects.delete_project(project)
-    messages.success(request, f"“{project.title}” has been deleted.")
+    projects.request_deletion(project)
+    messages.success(request, f"“{project.title}” is deleted. A large one takes a few minutes to go.")
     return redirect("projects")
 
 

@@ -178,6 +178,7 @@ JOB_HANDLERS = {
     "train": "learning.jobs.train",
     "simulate": "learning.jobs.simulate",
     "export": "annotation.actions.exporting.run_export",
+    "delete": "annotation.actions.projects.run_deletion",
 }
 CHORES = ["annotation.chores.tend_projects", "learning.chores.start_due_runs"]
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from annotation import jobs
 from annotation.actions import uploads
-from annotation.models import Document, Job
+from annotation.models import Document, Job, Project
 from annotation.models.jobs import SILENCE
-from tests.support import ApiWorker, document, eventually, jsonl, make_project, serving
+from tests.support import ApiWorker, document, eventually, jsonl, make_project, member, serving, web_client
 
 pytestmark = pytest.mark.usefixtures("projects")
 
@@ -84,3 +84,14 @@ def test_the_server_weighs_answers_and_expires_leases_by_itself():
         eventually(lambda: not project.tasks.filter(state="held").exists())
     assert project.reports.latest("id").answers == 1
     assert project.workers.get().alpha is not None
+
+
+def test_a_large_project_is_closed_at_once_and_deleted_by_a_job(monkeypatch):
+    monkeypatch.setattr("annotation.actions.projects.PLANNED_AT_ONCE", 2)
+    project = make_project(3)
+    owner, url = web_client(member(project)), project.get_absolute_url()
+    owner.post(f"{url}/delete", {"confirmation": project.slug})
+    assert owner.get(url).status_code == 404
+    jobs.run_job(project.jobs.get(kind=Job.Kind.DELETE).pk)
+    assert not Project.objects.filter(pk=project.pk).exists()
+    assert not project.folder.exists()
