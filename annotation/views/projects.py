@@ -58,7 +58,7 @@ def delete(request: HttpRequest, project: Project) -> HttpResponse:
         messages.error(request, f"Nothing was deleted. To delete the project, type {project.slug}.")
         return redirect("settings", project.slug)
     projects.request_deletion(project)
-    messages.success(request, f"“{project.title}” is deleted. A large one takes a few minutes to go.")
+    messages.success(request, f"“{project.title}” has been deleted.")
     return redirect("projects")
 
 
