@@ -40,15 +40,18 @@ def test_queue_shows_votes_comments_and_reasons_beside_each_other():
 
 def test_decision_leaves_the_queue_and_undo_brings_it_back():
     project = tied(2)
-    reviewer, before = Visitor(project, "reviewer"), links(project)
+    reviewer = Visitor(project, "reviewer")
     assert "Linked “Vela” to The Vela." in reviewer.post(first(project), entity="ship")
-    assert links(project) == [("ship", "review"), before[1]]
     assert waiting(project)["tie"] == 1
+    tie = [("port", "crowd"), ("stars", "crowd")]  # an export weighs the workers again, and either may win
+    decided, other = links(project)
+    assert decided == ("ship", "review") and other in tie
 
     undo_path = f"review/undo/{project.reviews.get().pk}"
     reviewer.post(f"review/mentions/{project.mentions.latest('id').pk}/decide", entity="")
     reviewer.post(undo_path), reviewer.post(undo_path)
-    assert links(project) == [before[0], (None, "review")]
+    undone, other = links(project)
+    assert undone in tie and other == (None, "review")
 
 
 def test_reviewing_one_mention_leaves_the_rest_to_a_newcomer():
