@@ -12,9 +12,10 @@ from django.utils import timezone
 from annotation import quality
 from annotation.consensus import Reliability
 from annotation.database import locked, update_rows, writing
-from annotation.models import Entity, Mention, Project, Purpose, Source, Task, Worker
+from annotation.models import Mention, Project, Purpose, Source, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
+from annotation.queries.retired import retired_entities
 
 CHECKS_TO_CHOOSE_FROM = 4
 
@@ -150,16 +151,11 @@ def _offer(project: Project, mention: Mention, purpose: Purpose) -> list[str]:
         ranked = quality.worth_showing(mention.prior.items())
     ranked = ranked[: 2 * project.candidates_shown]
     answer = [mention.entity] if purpose in (Purpose.CHECK, Purpose.QUALIFICATION) else []
-    keys = {key for (key,) in _not_retired(project.kb_id, ranked + answer)}
-    shown = [entity for entity in ranked if entity in keys][: project.candidates_shown]
-    if missing := [entity for entity in answer if entity in keys and entity not in shown]:
+    retired = retired_entities(project, ranked + answer)
+    shown = [entity for entity in ranked if entity not in retired][: project.candidates_shown]
+    if missing := [entity for entity in answer if entity not in retired and entity not in shown]:
         shown = shown[: project.candidates_shown - 1] + missing  # a check must be fair
     return shown
-
-
-@prepared
-def _not_retired(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str]]:
-    return Entity.objects.filter(kb=kb_id, key__in=keys, retired=False).values_list("key")
 
 
 def take_back(tasks: QuerySet[Task], state: Task.State) -> None:

@@ -98,11 +98,15 @@ def _raise_pay(project: Project) -> None:
         )
 
 
+def _is_large(project: Project) -> bool:
+    return project.mentions.all()[PLANNED_AT_ONCE:].exists()
+
+
 def configure_and_plan(project: Project, changes: Mapping[str, object]) -> Project:
     """`configure` for a caller who cannot wait long."""
     project = configure(project, changes)
     if project.settled_rules != project.rules_version:
-        if project.mentions.all()[PLANNED_AT_ONCE:].exists():
+        if _is_large(project):
             enqueue_once(project, Job.Kind.SETTLE)
         else:
             plan_project(project)
@@ -143,7 +147,7 @@ def invitation(project: Project) -> Invitation:
     if project.simulates_id:
         raise InputError(f"{project.slug} is a simulation. Real workers cannot join it.")
     with writing():
-        return project.invitations.usable().order_by("id").first() or project.invitations.create()
+        return project.invitations.current() or project.invitations.create()
 
 
 def launch(project: Project) -> None:
@@ -161,7 +165,7 @@ def set_archived(project: Project, archived: bool) -> None:
 
 def request_deletion(project: Project) -> None:
     """A large project is closed to its members at once, and a job does the rest."""
-    if not project.mentions.all()[PLANNED_AT_ONCE:].exists():
+    if not _is_large(project):
         delete_project(project)
         return
     with writing():

@@ -259,6 +259,10 @@ class InvitationQuerySet(models.QuerySet["Invitation"]):
     def usable(self) -> Self:
         return self.filter(Q(expires=None) | Q(expires__gt=timezone.now()), revoked=False)
 
+    def current(self) -> "Invitation | None":
+        """The link that pages and commands hand out."""
+        return self.usable().order_by("id").first()
+
 
 class Invitation(models.Model):
     """A workers' link."""

@@ -69,7 +69,7 @@ def pay(request: HttpRequest, project: Project) -> HttpResponse:
     due = bonuses(project, study) if study else []
     listed = project.participants.filter(bonus_listed__gt=F("bonus_paid"))
     people = list(participants(project).filter(pk__gt=number(request, "after"))[: PARTICIPANTS_SHOWN + 1])
-    invitation = project.invitations.usable().order_by("id").first()
+    invitation = project.invitations.current()
     return project_page(
         request,
         project,

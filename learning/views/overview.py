@@ -52,7 +52,7 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         runs=runs[:RUNS_LISTED],
         unread=project.messages.filter(handled=False).count(),
         proposals=open_proposals(project).count(),
-        invitation=project.invitations.usable().order_by("id").first(),
+        invitation=project.invitations.current(),
         **jobs,
         **link_context(request),
     )
