@@ -66,6 +66,7 @@ class Entity:
     facts: list[Fact] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     url: str = ""
+    replaces: list[str] = field(default_factory=list)  # ids of earlier versions that were merged into it
 
 
 @dataclass(slots=True)
@@ -87,6 +88,28 @@ class Answer:
     @property
     def meaning(self) -> str | None:
         return meaning(self.outcome, self.entity)
+
+
+@dataclass(slots=True)
+class GivenAnswer:
+    """An answer that a file brings from earlier work elsewhere."""
+
+    worker: str  # as the file calls them
+    outcome: Outcome
+    entity: str | None = None
+    shown: list[str] | None = None  # None where the file does not say
+    seconds: float | None = None
+
+
+@dataclass(slots=True)
+class Link:
+    """A mention's result, as an export writes it."""
+
+    entity: str  # or NIL
+    confidence: float
+    name: str = ""
+    url: str = ""
+    type: str = ""  # the entity's first
 
 
 @dataclass(slots=True)
@@ -117,6 +140,7 @@ class Mention:
     generated: bool = False  # the candidates come from the name index, not from the user's file
     gold: str | None = None  # a trusted entity id or NIL
     answers: list[Answer] = field(default_factory=list)
+    given_answers: list[GivenAnswer] = field(default_factory=list)
     consensus: Consensus | None = None  # only where there are answers
     extra: dict[str, Any] = field(default_factory=dict)  # the user's other fields, written back on export
 

@@ -1,4 +1,4 @@
-from annotation.models import feedback, members, paying
+from annotation.models import audit, feedback, members, paying, releases, remote, tokens
 from annotation.models.corpus import Concern, Document, Mention, Source
 from annotation.models.jobs import Job, JobWorker
 from annotation.models.knowledge import Entity, KnowledgeBase
@@ -22,7 +22,11 @@ __all__ = [
     "Source",
     "Task",
     "Worker",
+    "audit",
     "feedback",
     "members",
     "paying",
+    "releases",
+    "remote",
+    "tokens",
 ]

@@ -88,7 +88,10 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True  # no collectstatic step
-MEDIA_ROOT = DATA / "files"
+STORAGES = {
+    alias: {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {"location": DATA / folder}}
+    for alias, folder in {"default": "files", "projects": "projects"}.items()
+} | {"staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}}
 
 if env("DATABASE_URL", default=""):
     database = env.db("DATABASE_URL")
@@ -160,6 +163,10 @@ if OIDC_ISSUER:  # otherwise allauth is not even imported
         }
     }
 
+# The only hosts that a project's knowledge base may be asked at, and whom their keepers can write to.
+KB_HOSTS = [host.strip().lower() for host in env.list("CROWDLINK_KB_HOSTS", default=[])]
+CONTACT = env("CROWDLINK_CONTACT", default="")
+
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["annotation.api.parsing.SmallJsonParser"],
@@ -180,6 +187,7 @@ JOB_HANDLERS = {
     "export": "annotation.actions.exporting.run_export",
     "delete": "annotation.actions.projects.run_deletion",
 }
+EXPORT_FORMATS = ["annotation.exports.FORMATS", "learning.exports.FORMATS"]
 CHORES = ["annotation.chores.tend_projects", "learning.chores.start_due_runs"]
 
 LOGGING = {

@@ -1,0 +1,1 @@
+"""What remote knowledge bases have said."""
