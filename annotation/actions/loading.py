@@ -30,12 +30,15 @@ class Load:
     kb: Upload | None = None
     documents: list[Upload] = field(default_factory=list)
     format: str | None = None  # of the documents, or of the KB if it comes alone
-    labels: Literal["gold", "spans"] = "gold"
+    labels: Literal["gold", "answers", "spans"] = "gold"  # what the documents' labels count as
     encoding: str | None = None  # of all its files
+    language: str | None = None  # whose names to take, where a file has them in several
+    answers: Upload | None = None  # a table of earlier crowd work
+    answer_columns: dict[str, str] = field(default_factory=dict)  # its heading for `worker`, `choice`, ...
 
     @property
     def uploads(self) -> list[Upload]:
-        return [self.kb, *self.documents] if self.kb else self.documents
+        return [upload for upload in (self.kb, *self.documents, self.answers) if upload]
 
 
 def load(project: Project, request: Load, detect: Detector, progress: Progress) -> str:
