@@ -6,9 +6,10 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import chain
-from pathlib import PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, BinaryIO
 
 from annotation.errors import InputError
@@ -22,7 +23,11 @@ UNDECODED = re.compile("[\ud800-\udfff]")
 BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 NEAR = 15  # characters that a message quotes on either side
 
+# Opens the file of a given name in the same folder, if there is one.
+Neighbours = Callable[[str], "Source | None"]
 
+
+@dataclass
 class Source:
     """A seekable binary stream and the name that its user knows it by. The stream is left open.
 
@@ -30,11 +35,29 @@ class Source:
     holds only if the file is not Unicode, since a folder often has both kinds.
     """
 
-    def __init__(self, stream: BinaryIO, name: str, encoding: str | None = None) -> None:
-        self.stream, self.encoding = stream, encoding
-        self.name = name.encode(errors="replace").decode()  # a file's name need not be valid UTF-8
+    stream: BinaryIO
+    name: str
+    encoding: str | None = None
+    _: KW_ONLY
+    folder: str = ""  # within the zip or the folder that its user gave, as in "notes/2020/"
+    beside: Neighbours = lambda name: None
+    language: str = "en"  # of the labels to take from a multilingual KB
+
+    # Of a table.
+    sheet: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # by column, its heading, or "" to leave it out
+    commas: bool = False  # whether they part the items of lists
+
+    def __post_init__(self) -> None:
+        self.name = self.name.encode(errors="replace").decode()  # a file's name need not be valid UTF-8
         # A Windows path takes both kinds of slash.
         self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(self.name).name)
+        self.suffix = PurePosixPath(self.file_name).suffix.lower()
+
+    @property
+    def path(self) -> str:
+        """What tells it from the other files of its zip or folder, and so can serve as an id."""
+        return self.folder + self.file_name
 
     def at(self, line: int) -> str:
         return f"{self.name}, line {line}"
@@ -42,6 +65,10 @@ class Source:
     def open(self) -> io.BufferedReader:
         """The unpacked bytes, from the start. Opening again spoils the reader opened before."""
         return io.BufferedReader(_Unpacked(self), CHUNK)
+
+    def opening(self, size: int) -> str:
+        """The text of the first bytes, good enough to tell a format by."""
+        return self.open().read(size).decode(self._marked_encoding(), "replace")
 
     def lines(self) -> Iterator[str]:
         """Each line, with its ending as given."""

@@ -39,12 +39,17 @@ def read_table(
     synonyms: Synonyms | None = None,
     encoding: str | None = None,
 ) -> Iterator[tuple[int, dict[str, str]]]:
+    return table_rows(Source(stream, name, encoding), required, synonyms)
+
+
+def table_rows(
+    source: Source, required: Sequence[str], synonyms: Synonyms | None = None
+) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and trimmed cells of each row, by column name in lower case with underscores.
 
     The header is the first line that names every required column; no row may leave one empty.
     The apostrophe that `write_table` puts before a formula is taken off again.
     """
-    source = Source(stream, name, encoding)
     header, lines = open_table(source, required, synonyms or {})
     for line, cells in _rows(lines, header, source):
         if len(cells) != len(header.columns):
