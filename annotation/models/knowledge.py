@@ -12,10 +12,13 @@ class KnowledgeBase(models.Model):
     """It is in use once `Project.kb` points to it; until then it is still being loaded."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    file_name = models.CharField(max_length=255)
+    file_name = models.CharField(max_length=255)  # or the name of a remote service
     digest = models.CharField(max_length=64)  # of the file, to know it again
     size = models.IntegerField(default=0)
     created = models.DateTimeField(auto_now_add=True)
+    # Of a remote service. Its entities here are then those that it has returned so far.
+    address = models.TextField(blank=True, default="")
+    language = models.CharField(max_length=35, blank=True, default="")  # in which it is asked
 
     @staticmethod
     def index_folder(project: Project, kb_id: int) -> Path:
@@ -70,3 +73,14 @@ class Entity(models.Model):
             facts=[records.Fact(*fact) for fact in self.facts],
             links=self.links,
         )
+
+
+class Merge(models.Model):
+    """An id that stands for another entity of this version. Chains are followed before they are stored."""
+
+    kb = models.ForeignKey(KnowledgeBase, models.CASCADE, related_name="merges", db_index=False)
+    old = models.TextField()
+    new = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kb", "old"], name="one_merge_an_id")]
