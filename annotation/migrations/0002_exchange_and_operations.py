@@ -37,6 +37,31 @@ class Migration(migrations.Migration):
             name='language',
             field=models.CharField(blank=True, default='', max_length=35),
         ),
+        migrations.AddField(
+            model_name='project',
+            name='has_merges',
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name='project',
+            name='swept_answer',
+            field=models.BigIntegerField(default=0),
+        ),
+        migrations.AddField(
+            model_name='worker',
+            name='imported',
+            field=models.IntegerField(default=0),
+        ),
+        migrations.AlterField(
+            model_name='job',
+            name='kind',
+            field=models.CharField(choices=[('load', 'Upload'), ('settle', 'Consensus'), ('train', 'Training'), ('simulate', 'Simulation'), ('export', 'Export'), ('release', 'Release'), ('import', 'Import'), ('delete', 'Deletion')], max_length=8),
+        ),
+        migrations.AlterField(
+            model_name='task',
+            name='purpose',
+            field=models.CharField(choices=[('label', 'Label'), ('audit', 'Audit'), ('check', 'Check'), ('qualification', 'Qualification'), ('imported', 'Imported')], max_length=13),
+        ),
         migrations.CreateModel(
             name='Token',
             fields=[
