@@ -11,10 +11,10 @@ from channels.security.websocket import AllowedHostsOriginValidator
 from django.urls import path, re_path
 from msgspec import json
 
-from annotation.models import Worker
+from annotation.models import Project, Worker
 from annotation.queries.access import projects_of
 from annotation.queries.workers import bearer_of
-from annotation.relay import members_group, read_stamps, relay, workers_group
+from annotation.relay import Stamp, members_group, read_stamps, relay, workers_group
 
 TOKEN_SECONDS = 10
 
@@ -22,6 +22,14 @@ TOKEN_SECONDS = 10
 class ProjectSocket(AsyncWebsocketConsumer):
     event: str
     project_id: int | None = None
+    told: Stamp | None = None
+
+    async def __call__(self, *arguments: Any) -> None:
+        try:
+            await super().__call__(*arguments)
+        finally:  # `disconnect` is not called when the channel layer fails
+            if self.project_id is not None:
+                relay.unwatch(self.project_id)
 
     @property
     def slug(self) -> str:
@@ -34,26 +42,39 @@ class ProjectSocket(AsyncWebsocketConsumer):
         if stamp := (await read_stamps([project_id])).get(project_id):
             self.project_id = project_id
             relay.watch(project_id, stamp)
-            await self.changed({"run": stamp.run})
+            await self.changed({"stamp": stamp})
 
     async def changed(self, message: dict[str, Any]) -> None:
-        await self.send(json.encode({"event": self.event, "run": message["run"]}).decode())
+        stamp = Stamp(*message["stamp"])
+        if self.told and (stamp == self.told or stamp.revision < self.told.revision):
+            return
+        if self.told and stamp.revision != self.told.revision and not await self.still_belongs():
+            await self.close()
+            return
+        self.told = stamp
+        await self.send(json.encode({"event": self.event, "run": stamp.run}).decode())
 
-    async def disconnect(self, code: int) -> None:
-        if self.project_id is not None:
-            relay.unwatch(self.project_id)
+    async def still_belongs(self) -> bool:
+        return True
 
 
 class MemberSocket(ProjectSocket):
     event = "changed"
 
     async def connect(self) -> None:
-        project = await projects_of(self.scope["user"]).filter(slug=self.slug).afirst()
+        project = await self.project()
         if project is None:
             await self.close()
             return
         await self.accept()
         await self.follow(project.pk, members_group(project.pk))
+
+    async def still_belongs(self) -> bool:
+        return await self.project() is not None
+
+    @database_sync_to_async
+    def project(self) -> Project | None:
+        return projects_of(self.scope["user"]).filter(slug=self.slug).first()
 
 
 class WorkerSocket(ProjectSocket):
@@ -84,7 +105,6 @@ class WorkerSocket(ProjectSocket):
 
     async def disconnect(self, code: int) -> None:
         self._deadline.cancel()
-        await super().disconnect(code)
 
 
 class NoSocket(AsyncWebsocketConsumer):

@@ -1,15 +1,18 @@
-"""Everything that differs between SQLite and PostgreSQL, and writing many rows quickly."""
+"""Everything that differs between SQLite and PostgreSQL, and writing rows quickly."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
 from django.db import connection, models, transaction
+from filelock import FileLock
 from psycopg2.extras import execute_batch
+
+from annotation import sqlite_writer
 
 M = TypeVar("M", bound=models.Model)
 T = TypeVar("T")
@@ -17,15 +20,20 @@ T = TypeVar("T")
 # Rows in one transaction of a long job: few enough that an answer never waits long for its turn.
 BATCH = 1000
 
-# SQLite makes a waiting writer sleep and poll. Threads that queue here take over at once.
-_sqlite_writer = threading.RLock()
-
 
 @contextmanager
 def writing() -> Iterator[None]:
     """A transaction. On SQLite it is the only writer; on PostgreSQL, use `locked` on what it depends on."""
-    with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+    with sqlite_writer.turn() if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
         yield
+
+
+def written(work: Callable[[], T]) -> T:
+    """Do short work as `writing` would. On SQLite it shares one sync to the disk with others who wait."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        return sqlite_writer.in_company(work)
+    with writing():
+        return work()
 
 
 def locked(rows: models.QuerySet[M], *, skip_busy: bool = False) -> models.QuerySet[M]:
@@ -33,6 +41,21 @@ def locked(rows: models.QuerySet[M], *, skip_busy: bool = False) -> models.Query
     if not connection.in_atomic_block:
         raise RuntimeError("Rows can be locked only inside writing().")
     return rows.select_for_update(of=["self"], no_key=True, skip_locked=skip_busy)
+
+
+@contextmanager
+def alone(name: str) -> Iterator[None]:
+    """Keeps out every other process of the installation that asks for the same name, on any host."""
+    if connection.vendor == "sqlite":
+        with FileLock(f"{connection.settings_dict['NAME']}-{name}"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(hashtext(%s))", [name])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(hashtext(%s))", [name])
 
 
 @contextmanager
@@ -61,49 +84,75 @@ def in_batches(rows: models.QuerySet[M], size: int = BATCH) -> Iterator[list[M]]
         last = batch[-1].pk
 
 
-# The ORM's bulk_create and bulk_update compile SQL for every value, which takes ten times as long
-# as the database's own work. These two take plain numbers, strings, bytes, times and JSON only.
+# The ORM compiles SQL for every value that it writes, which takes ten times as long as the database's
+# own work. These three take plain numbers, strings, bytes, times and JSON only.
+
+Values = Callable[[models.Model], list[Any]]
+
+
+def insert_row(row: models.Model) -> None:
+    """Also gives the row its id."""
+    sql, values = _insertion(type(row))
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} RETURNING id", values(row))
+        (row.pk,) = cursor.fetchone()
+    row._state.adding, row._state.db = False, connection.alias
 
 
 def insert_rows(rows: Sequence[models.Model]) -> None:
     if rows:
-        meta = rows[0]._meta
-        fields = [field for field in meta.fields if not field.primary_key]
-        columns = ", ".join(f'"{field.column}"' for field in fields)
-        sql = f"INSERT INTO {meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
-        _execute_many(sql, fields, rows)
+        _execute_many(*_insertion(type(rows[0])), rows)
 
 
 def update_rows(rows: Sequence[models.Model], names: Sequence[str], *, versioned: bool = False) -> None:
     """Save the named fields. If `versioned`, skip rows whose `version` has moved on since they were read."""
     if rows:
-        meta = rows[0]._meta
-        by_name = {field.name: field for field in meta.fields}
-        changes = ", ".join(f'"{by_name[name].column}" = %s' for name in names)
-        if versioned:
-            keys, rest = ["id", "version"], ", version = version + 1 WHERE id = %s AND version = %s"
-        else:
-            keys, rest = ["id"], " WHERE id = %s"
-        fields = [by_name[name] for name in (*names, *keys)]
-        _execute_many(
-            f"UPDATE {meta.db_table} SET {changes}{rest}", fields, sorted(rows, key=attrgetter("pk"))
-        )
+        _execute_many(*_update(type(rows[0]), tuple(names), versioned), sorted(rows, key=attrgetter("pk")))
 
 
-def _execute_many(sql: str, fields: Sequence[models.Field], rows: Sequence[models.Model]) -> None:
-    readers = [_reader(field) for field in fields]
-    values = [[read(row) for read in readers] for row in rows]
+@cache
+def _insertion(model: type[models.Model]) -> tuple[str, Values]:
+    fields = [field for field in model._meta.fields if not field.primary_key]
+    columns, slots = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({slots})", _values(fields)
+
+
+@cache
+def _update(model: type[models.Model], names: tuple[str, ...], versioned: bool) -> tuple[str, Values]:
+    by_name = {field.name: field for field in model._meta.fields}
+    changes = ", ".join(f'"{by_name[name].column}" = %s' for name in names)
+    if versioned:
+        keys, rest = ["id", "version"], ", version = version + 1 WHERE id = %s AND version = %s"
+    else:
+        keys, rest = ["id"], " WHERE id = %s"
+    fields = [by_name[name] for name in (*names, *keys)]
+    return f"UPDATE {model._meta.db_table} SET {changes}{rest}", _values(fields)
+
+
+def _execute_many(sql: str, values: Values, rows: Sequence[models.Model]) -> None:
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
-            cursor.executemany(sql, values)
+            cursor.executemany(sql, list(map(values, rows)))
         else:
-            execute_batch(cursor, sql, values, page_size=BATCH)
+            execute_batch(cursor, sql, map(values, rows), page_size=BATCH)
 
 
-def _reader(field: models.Field) -> Callable[[models.Model], Any]:
-    read = attrgetter(field.attname)
+def _values(fields: Sequence[models.Field]) -> Values:
+    read = attrgetter(*(field.attname for field in fields))
+    adapters = [(place, adapt) for place, field in enumerate(fields) if (adapt := _adapter(field))]
+
+    def values(row: models.Model) -> list[Any]:
+        found = list(read(row))
+        for place, adapt in adapters:
+            found[place] = adapt(found[place])
+        return found
+
+    return values
+
+
+def _adapter(field: models.Field) -> Callable[[Any], Any] | None:
     if isinstance(field, models.JSONField):
-        return lambda row: msgspec.json.encode(read(row)).decode()
+        return lambda value: msgspec.json.encode(value).decode()
     if isinstance(field, models.DateTimeField):
-        return lambda row: connection.ops.adapt_datetimefield_value(read(row))
-    return read
+        return lambda value: connection.ops.adapt_datetimefield_value(value)
+    return None

@@ -6,6 +6,7 @@ be added. On one machine that storage is `ROOT` itself, so nothing is copied.
 
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from django.core.files import File
 from django.core.files.storage import Storage, storages
 
 ROOT = settings.DATA / "projects"
+LONGEST_BUILD_SECONDS = 24 * 60 * 60
 
 
 def publish(folder: Path) -> None:
@@ -31,6 +33,8 @@ def fetch(folder: Path) -> Path:
     storage = storages["projects"]
     for name in stored_files(storage, _name(folder)):
         if not (path := ROOT / name).exists():
+            if not folder.exists():
+                _drop_stale_copies()
             path.parent.mkdir(parents=True, exist_ok=True)
             partial = ROOT / f".{secrets.token_hex(8)}"
             try:
@@ -47,6 +51,20 @@ def discard(folder: Path) -> None:
     for name in list(stored_files(storage, _name(folder))):
         storage.delete(name)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def within(folder: Path) -> set[Path]:
+    """The folders in it, published or only on this host."""
+    published = (ROOT / name for name in stored_files(storages["projects"], _name(folder)))
+    return {folder / path.relative_to(folder).parts[0] for path in published} | set(folder.glob("*"))
+
+
+def _drop_stale_copies() -> None:
+    """Those that another host has discarded. A recent one may still be under construction."""
+    for copy in list(ROOT.glob("*/*")):
+        is_old = time.time() - copy.stat().st_mtime > LONGEST_BUILD_SECONDS
+        if is_old and not any(stored_files(storages["projects"], _name(copy))):
+            shutil.rmtree(copy, ignore_errors=True)
 
 
 def stored_files(storage: Storage, folder: str = "") -> Iterator[str]:

@@ -9,22 +9,24 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db import DatabaseError, IntegrityError, close_old_connections, connection, transaction
+from django.db import Error, IntegrityError, close_old_connections, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
-from huey import SqliteHuey
-from huey.api import TaskWrapper
 
-from annotation.actions.changes import note_change
+from annotation.actions.changes import lock_project, note_change
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.models import Job, Project
 from annotation.models.jobs import SILENCE
+from annotation.outages import FULL_DISK, outage
 from annotation.records import Progress, no_progress
+
+if TYPE_CHECKING:
+    from huey.api import TaskWrapper
 
 # Does a job, and says in a sentence what came of it.
 Handler = Callable[[Job, Progress], str]
@@ -41,9 +43,16 @@ class Cancelled(Exception):
 
 
 @cache
-def wake(queue: str) -> TaskWrapper:
+def wake(queue: str) -> "TaskWrapper":
     """Call the result with a job's id to have a job worker of this queue try it."""
-    huey = SqliteHuey(queue, filename=str(settings.DATA / "queue.sqlite3"), results=False, timeout=30)
+    from huey import RedisHuey, SqliteHuey  # slow to load, and most commands run their own jobs
+    from redis import ConnectionPool
+
+    if settings.REDIS_URL:
+        pool = ConnectionPool.from_url(settings.REDIS_URL, socket_timeout=3, socket_connect_timeout=1)
+        huey = RedisHuey(f"crowdlink_{queue}", results=False, connection_pool=pool)
+    else:
+        huey = SqliteHuey(queue, filename=str(settings.DATA / "queue.sqlite3"), results=False, timeout=30)
     return huey.task(name="run_job")(run_job)
 
 
@@ -51,14 +60,26 @@ def enqueue(project: Project, kind: Job.Kind, **arguments: Any) -> Job:
     with writing():
         job = project.jobs.create(kind=kind, arguments=arguments)
         note_change(job.project)
-    transaction.on_commit(lambda: wake(job.queue)(job.pk))
+    transaction.on_commit(lambda: _try_to_wake(job))
     return job
+
+
+def _try_to_wake(job: Job) -> None:
+    """The job is stored, so a job worker's round finds it even if this fails."""
+    try:
+        wake(job.queue)(job.pk)
+    except Exception:
+        logger.exception("Job %s waits for the next round", job.pk)
 
 
 def enqueue_once(project: Project, kind: Job.Kind) -> None:
     """For jobs that take no arguments, and catch up with whatever has happened."""
-    if not project.jobs.filter(kind=kind, state__in=Job.UNFINISHED).exists():
-        enqueue(project, kind)
+    unfinished = project.jobs.filter(kind=kind, state__in=Job.UNFINISHED)
+    if not unfinished.exists():
+        with writing():
+            lock_project(project.pk)  # several job workers make the same rounds
+            if not unfinished.exists():
+                enqueue(project, kind)
 
 
 def run_job(job_id: int) -> None:
@@ -134,17 +155,26 @@ def _execute(job: Job, watcher: Progress) -> str:
     except (Cancelled, KeyboardInterrupt):
         state, message = Job.State.CANCELLED, ""
         raise
-    except (InputError, OSError) as error:
-        message = str(error)
+    except Exception as error:
+        cause = outage(error)
+        message = cause or (str(error) if isinstance(error, InputError | OSError) else message)
+        # It falls silent and is run again. Not after a full disk, which the job itself may have filled.
+        if cause and cause != FULL_DISK and not job.inline and job.attempt < MOST_ATTEMPTS:
+            state = Job.State.RUNNING
         raise
     finally:
         pulse.stop()
-        with writing():
-            if job.kind == Job.Kind.SETTLE and state == Job.State.DONE:
-                _claimed(job).delete()  # routine, and far too frequent to list
-            else:
-                _claimed(job).update(state=state, message=message, finished=timezone.now())
-            note_change(job.project)
+        if state != Job.State.RUNNING:
+            _finish(job, state, message)
+
+
+def _finish(job: Job, state: str, message: str) -> None:
+    with writing():
+        if job.kind == Job.Kind.SETTLE and state == Job.State.DONE:
+            _claimed(job).delete()  # routine, and far too frequent to list
+        else:
+            _claimed(job).update(state=state, message=message, finished=timezone.now())
+        note_change(job.project)
 
 
 def _claimed(job: Job) -> QuerySet[Job]:
@@ -187,6 +217,6 @@ class _Pulse(threading.Thread):
                 self._cancelled = not claimed.update(heartbeat=timezone.now(), step=step[:200], progress=done)
                 if news:
                     note_change(self._job.project)
-        except DatabaseError:
+        except (Error, OSError):
             logger.exception("Job %s missed a heartbeat", self._job.pk)
             connection.close()

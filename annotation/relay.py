@@ -1,7 +1,8 @@
 """Tells open pages that their project has changed.
 
 Changes are made by other processes and hosts, so each web process looks at the few numbers that they
-move. That costs an answer nothing, and no change is lost while a process restarts.
+move. That costs an answer nothing, and no change is lost while a process restarts. Through Redis, the
+first process to see a change tells the sockets of all.
 """
 
 import asyncio
@@ -12,7 +13,6 @@ from typing import NamedTuple
 
 from channels.db import database_sync_to_async
 from channels.layers import get_channel_layer
-from django.db import DatabaseError
 from django.db.models import OuterRef, Subquery
 
 from annotation.models import Answer, Project
@@ -66,22 +66,21 @@ class Relay:
         while self._sockets:
             await asyncio.sleep(LOOK_SECONDS)
             try:
-                stamps = await read_stamps(list(self._sockets))
-            except DatabaseError as error:
-                logger.warning("Pages cannot be kept current: %s", error)
-                continue
-            for project_id, stamp in stamps.items():
-                await self._tell(project_id, stamp)
+                for project_id, stamp in (await read_stamps(list(self._sockets))).items():
+                    await self._tell(project_id, stamp)
+            except Exception:
+                logger.exception("Pages cannot be kept current")
 
     async def _tell(self, project_id: int, stamp: Stamp) -> None:
         before = self._seen.get(project_id, stamp)
         if stamp == before:
             return
-        self._seen[project_id] = stamp
-        layer = get_channel_layer()
-        await layer.group_send(members_group(project_id), {"type": "changed", "run": stamp.run})
+        layer, message = get_channel_layer(), {"type": "changed", "stamp": list(stamp)}
+        await layer.group_send(members_group(project_id), message)
         if stamp.run != before.run:
-            await layer.group_send(workers_group(project_id), {"type": "changed", "run": stamp.run})
+            await layer.group_send(workers_group(project_id), message)
+        if project_id in self._seen:
+            self._seen[project_id] = stamp
 
 
 relay = Relay()

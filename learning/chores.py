@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from annotation.jobs import enqueue
+from annotation.jobs import enqueue_once
 from annotation.models import Job, Project
 from annotation.queries.progress import wants_answers
 from learning.actions.training import adds_little, live_run, planned_run
@@ -22,7 +22,7 @@ def start_due_runs() -> None:
         ~Exists(busy), auto_train=True, archived=False, simulates=None, kb__isnull=False
     ):
         if is_due(project):
-            enqueue(project, Job.Kind.TRAIN)
+            enqueue_once(project, Job.Kind.TRAIN)
 
 
 def is_due(project: Project) -> bool:

@@ -84,7 +84,7 @@ def answer_all(project, entities):
 
 
 def stored_files():
-    return {path for path in Path(settings.MEDIA_ROOT).rglob("*") if path.is_file()}
+    return {path for path in (settings.DATA / "files").rglob("*") if path.is_file()}
 
 
 def test_a_workbook_loads_with_its_ids_as_typed():

@@ -10,7 +10,7 @@ from annotation.actions.changes import note_new_evidence
 from annotation.actions.leasing import has_room, held_tasks
 from annotation.actions.settling import lock_group, save_group
 from annotation.consensus import Standing, judge
-from annotation.database import update_rows
+from annotation.database import insert_row, update_rows
 from annotation.errors import InputError, NotFound
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker
 from annotation.prepared import prepared
@@ -45,7 +45,7 @@ def record_answer(worker: Worker, task_id: int, choice: Choice) -> Answer | None
         tally.mention.held -= 1
     else:
         _admit_late(answer, tally.mention)
-    answer.save(force_insert=True)
+    insert_row(answer)
     task.state = Task.State.ANSWERED
     update_rows([task], ["state"])
 

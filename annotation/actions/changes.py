@@ -1,8 +1,22 @@
 """Marks that other processes look for, after a write."""
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
+from annotation.database import locked
 from annotation.models import Project
+from annotation.prepared import prepared
+
+
+def lock_project(project_id: int) -> Project:
+    """The project as it stands, and will until `writing` ends."""
+    for project in _locked_project(project_id):
+        return project
+    raise Project.DoesNotExist
+
+
+@prepared
+def _locked_project(project_id: int) -> QuerySet[Project]:
+    return locked(Project.objects.filter(pk=project_id))
 
 
 def note_change(project: Project) -> None:

@@ -10,8 +10,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotation import quality
+from annotation.actions.changes import lock_project
 from annotation.consensus import Reliability
-from annotation.database import locked, update_rows, writing
+from annotation.database import insert_row, locked, update_rows, writing
 from annotation.models import Mention, Project, Purpose, Source, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
@@ -63,7 +64,7 @@ def top_up(worker: Worker, count: int, *, patient: bool = False) -> list[Task]:
         return tasks
     while len(tasks) < count and (task := _lease(worker, len(tasks), patient and not tasks)):
         task.expires = deadline
-        task.save(force_insert=True)
+        insert_row(task)
         tasks.append(task)
     return tasks
 
@@ -76,7 +77,7 @@ def unseen_by(worker: Worker) -> QuerySet[Mention]:
 def has_room(worker: Worker) -> bool:
     """Whether the budget pays for one more answer of theirs. It then stays so until the transaction ends."""
     if worker.project.answer_limit is not None:
-        locked(Project.objects.filter(pk=worker.project_id)).values_list("pk").get()
+        lock_project(worker.project_id)
     return within_budget(worker.project, worker.pay)
 
 

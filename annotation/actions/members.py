@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from annotation.actions.accounts import create_account
-from annotation.actions.changes import note_change
-from annotation.database import locked, writing
+from annotation.actions.changes import lock_project, note_change
+from annotation.database import writing
 from annotation.errors import InputError, NotFound
 from annotation.models import Invitation, Membership, Project, Role
 from annotation.models.members import MemberInvitation
@@ -78,7 +78,7 @@ def remove_member(membership: Membership, by: User) -> None:
 
 def _end_ownership(membership: Membership, by: User) -> None:
     """Keeps an owner in the project, and takes away the invitations that would let this one back in."""
-    project = locked(Project.objects.all()).get(pk=membership.project_id)  # two owners may remove each other
+    project = lock_project(membership.project_id)  # two owners may remove each other
     owners = project.memberships.filter(role=Role.OWNER)
     if not owners.filter(pk=membership.pk).exists():
         return

@@ -1,7 +1,6 @@
 """A project's life: created, configured, launched, archived and deleted."""
 
 import secrets
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +11,9 @@ from django.db import IntegrityError
 from django.db.models import BooleanField, F, Field
 from django.utils.text import slugify
 
+from annotation import folders
 from annotation.actions import uploads
+from annotation.actions.changes import lock_project
 from annotation.actions.settling import plan_project
 from annotation.database import BATCH, locked, writing
 from annotation.errors import InputError
@@ -71,7 +72,7 @@ def configure(project: Project, changes: Mapping[str, object]) -> Project:
     with writing():
         if "pay_per_answer" in changes:  # workers are locked before their project
             list(locked(project.workers.order_by("id")).values_list("pk"))
-        project = locked(Project.objects.all()).get(pk=project.pk) if changes else project
+        project = lock_project(project.pk) if changes else project
         before = [getattr(project, name) for name in ASKING_SETTINGS]
         for name, value in changes.items():
             setattr(project, name, _cleaned(project, name, value))
@@ -199,4 +200,4 @@ def delete_project(project: Project) -> None:
     folder = project.folder
     with writing():
         project.delete()
-    shutil.rmtree(folder, ignore_errors=True)
+    folders.discard(folder)

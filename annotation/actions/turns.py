@@ -14,7 +14,7 @@ from annotation.actions.leasing import (
     top_up,
     unseen_by,
 )
-from annotation.database import writing
+from annotation.database import writing, written
 from annotation.jobs import enqueue_once
 from annotation.models import Answer, Job, Task, Worker
 from annotation.queries.progress import has_new_evidence, within_budget
@@ -55,18 +55,22 @@ class Turn:
 
 def next_task(worker_id: int, ahead: int = 0, refresh: Collection[int] = ()) -> Turn:
     """`refresh` names tasks that the page has not shown yet, and wants again with the latest suggestions."""
-    with writing():
+
+    def lease() -> tuple[Worker, list[Task]]:
         worker = lock_worker(worker_id)
         release_outdated(worker, refresh)
-        tasks = [] if worker.stopped else top_up(worker, 1 + ahead)
-    return _turn(worker, tasks, ahead)
+        return worker, [] if worker.stopped else top_up(worker, 1 + ahead)
+
+    return _turn(*written(lease), ahead)
 
 
 def answer_task(worker_id: int, task_id: int, choice: Choice, *, more: bool = True, ahead: int = 0) -> Turn:
-    with writing():
+    def store_and_lease() -> tuple[Worker, Answer | None, list[Task]]:
         worker = lock_worker(worker_id)
         answer = record_answer(worker, task_id, choice)
-        tasks = top_up(worker, 1 + ahead) if more and not worker.stopped else []
+        return worker, answer, top_up(worker, 1 + ahead) if more and not worker.stopped else []
+
+    worker, answer, tasks = written(store_and_lease)
     turn = _turn(worker, tasks, ahead) if more else leave(worker_id)
     turn.answer = answer
     return turn

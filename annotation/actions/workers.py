@@ -80,4 +80,4 @@ def _set_status(worker: Worker, status: Worker.Status) -> None:
         worker.save(update_fields=["status"])
         if worker.stopped:
             take_back(held_tasks(worker), Task.State.RELEASED if withdrawn else Task.State.EXPIRED)
-        note_new_evidence(worker.project, corrections=worker.credited)
+        note_new_evidence(worker.project, corrections=worker.answered)

@@ -1,6 +1,7 @@
 """The worker API. docs/api.md describes it."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, cast
 
 from rest_framework.request import Request
@@ -32,9 +33,13 @@ from annotation.records import Outcome
 
 
 def checked(shape: type[Serializer], data: object) -> dict[str, Any]:
-    serializer = shape(data=data)
-    serializer.is_valid(raise_exception=True)
-    return serializer.validated_data
+    return _serializer(shape).run_validation(data)
+
+
+@cache
+def _serializer(shape: type[Serializer]) -> Serializer:
+    """Making one takes three times as long as using it."""
+    return shape()
 
 
 def state(turn: turns.Turn, asked: Mapping[str, Any]) -> dict[str, Any]:

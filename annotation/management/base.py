@@ -13,12 +13,13 @@ from django.core.files import File
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 from tqdm import tqdm
 
 from annotation.actions import uploads
+from annotation.database import alone
 from annotation.errors import InputError
 from annotation.models import Project
+from annotation.outages import outage
 from annotation.records import Progress
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -51,11 +52,17 @@ class Command(BaseCommand):
         except InputError as error:
             raise CommandError(str(error)) from error
         except OSError as error:
+            if cause := outage(error):
+                raise CommandError(cause) from error
             raise CommandError(
                 f"{error.filename}: {error.strerror}." if error.filename else str(error)
             ) from error
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be used: {error}") from error
+        except Exception as error:
+            if cause := outage(error) or (
+                isinstance(error, OperationalError) and "The database cannot be used."
+            ):
+                raise CommandError(f"{cause} ({' '.join(str(error).split())})") from error
+            raise
         except KeyboardInterrupt:
             raise CommandError("Interrupted.", returncode=INTERRUPTED) from None
 
@@ -66,7 +73,7 @@ class ProjectCommand(Command):
 
 
 def migrate() -> None:
-    with FileLock(settings.DATA / "migrate.lock"):
+    with alone("migrate"):
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

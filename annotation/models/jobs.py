@@ -18,6 +18,8 @@ class Job(models.Model):
         TRAIN = "train", "Training"
         SIMULATE = "simulate", "Simulation"
         EXPORT = "export", "Export"
+        RELEASE = "release", "Release"
+        IMPORT = "import", "Import"
         DELETE = "delete", "Deletion"
 
     class State(models.TextChoices):

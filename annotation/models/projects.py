@@ -209,12 +209,14 @@ class Project(ProjectSettings):
     evidence_version = models.IntegerField(default=0)
     corrections = models.IntegerField(default=0)  # labels ever changed by a reviewer, a block or the like
     has_retired = models.BooleanField(default=False)  # the KB has lost entities that an earlier version had
+    has_merges = models.BooleanField(default=False)  # some of those were merged into others
     stale_candidates = models.BooleanField(default=False)  # some were found in an earlier version
 
     # How far the mentions have been brought up to date with those (actions/settling.py).
     settled_rules = models.IntegerField(default=0)
     settled_evidence = models.IntegerField(default=0)
     settled_answer = models.BigIntegerField(default=0)
+    swept_answer = models.BigIntegerField(default=0)  # the same, for the mentions that have no answer
     settle_after = models.DateTimeField(null=True)  # a rest between those jobs, so that they take little CPU
 
     def __str__(self) -> str:

@@ -37,7 +37,8 @@ class Worker(models.Model):
     status = models.CharField(max_length=8, choices=Status, default=Status.ACTIVE)
 
     credited = models.IntegerField(default=0)  # answers to pay for
-    # For each of them: the project's rate when the worker joined, or a higher one since.
+    imported = models.IntegerField(default=0)  # answers that a file brought; such a worker has no token
+    # For each credited answer: the project's rate when the worker joined, or a higher one since.
     pay = models.DecimalField(default=0, max_digits=10, decimal_places=4)
     checks = models.IntegerField(default=0)  # qualification included
     checks_passed = models.IntegerField(default=0)
@@ -53,6 +54,10 @@ class Worker(models.Model):
     @property
     def stopped(self) -> bool:
         return self.status not in self.WORKING
+
+    @property
+    def answered(self) -> int:
+        return self.credited + self.imported
 
     @property
     def standing(self) -> consensus.Standing:
@@ -72,6 +77,7 @@ class Purpose(models.TextChoices):
     AUDIT = "audit"
     CHECK = "check"
     QUALIFICATION = "qualification"
+    IMPORTED = "imported"  # done elsewhere, and brought by a file
 
 
 class Task(models.Model):

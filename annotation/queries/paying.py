@@ -68,10 +68,10 @@ def participants(project: Project) -> QuerySet[Participant]:
 
 def paces(project: Project) -> list[float]:
     """Seconds for an answer, for each worker lately. Stopped workers would flatter the hourly pay."""
-    latest = project.answers.order_by("-id").values_list("worker", "worker__status", "seconds")[:PACE_ANSWERS]
+    latest = project.answers.order_by("-id").values_list("worker", "worker__status", "seconds", "credited")
     times = defaultdict(list)
-    for worker, status, seconds in latest:
-        if status in Worker.WORKING:
+    for worker, status, seconds, credited in latest[:PACE_ANSWERS]:
+        if credited and status in Worker.WORKING:
             times[worker].append(min(seconds, LONGEST_SECONDS))
     return [sum(own) / len(own) for own in times.values() if len(own) >= LEAST_PACE_ANSWERS and sum(own) > 0]
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
-from django.db.models import F, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.utils import timezone
 
-from annotation.models import Project, Source, Task
+from annotation.models import Project, Source, Task, Worker
+from annotation.prepared import prepared
 
 PACE_ANSWERS, LEAST_PACE_ANSWERS = 300, 5
 PACE_WINDOW, IDLE = timedelta(minutes=30), timedelta(minutes=5)
@@ -51,8 +52,8 @@ def progress(project: Project) -> Progress:
 def answers_a_second(project: Project) -> float:
     """The crowd's pace of late; 0 when nobody is working."""
     now = timezone.now()
-    latest = project.answers.order_by("-id").values_list("created", flat=True)[:PACE_ANSWERS]
-    recent = [created for created in latest if now - created < PACE_WINDOW]
+    latest = project.answers.order_by("-id").values_list("created", "credited")[:PACE_ANSWERS]
+    recent = [created for created, credited in latest if credited and now - created < PACE_WINDOW]
     if len(recent) < LEAST_PACE_ANSWERS or now - recent[0] > IDLE:
         return 0
     return (len(recent) - 1) / max(1, (now - recent[-1]).total_seconds())
@@ -66,7 +67,21 @@ def wants_answers(project: Project) -> bool:
 
 def paid(project: Project) -> tuple[int, Decimal]:
     """The answers that are credited, and what they cost."""
-    by_rate = project.workers.values_list("pay").annotate(Sum("credited"))
+    return _total(_credited_by_rate(project.pk))
+
+
+@prepared
+def _credited_by_rate(project_id: int) -> QuerySet[Worker, tuple[Decimal, int]]:
+    return Worker.objects.filter(project=project_id).values_list("pay").annotate(Sum("credited"))
+
+
+@prepared
+def _held_by_rate(project_id: int) -> QuerySet[Task, tuple[Decimal, int]]:
+    held = Task.objects.filter(project=project_id, state=Task.State.HELD)
+    return held.values_list("worker__pay").annotate(Count("*"))
+
+
+def _total(by_rate: list[tuple[Decimal, int]]) -> tuple[int, Decimal]:
     return sum(count for _, count in by_rate), sum((pay * count for pay, count in by_rate), Decimal(0))
 
 
@@ -77,9 +92,7 @@ def credited_answers(project: Project) -> int:
 def committed(project: Project) -> tuple[int, Decimal]:
     """Answers and money, given or under lease."""
     # Leases first: one that is answered between the two queries is then counted twice, not missed.
-    held = list(project.tasks.filter(state=Task.State.HELD).values_list("worker__pay", flat=True))
-    answers, spent = paid(project)
-    return answers + len(held), spent + sum(held)
+    return _total(_held_by_rate(project.pk) + _credited_by_rate(project.pk))
 
 
 def within_budget(project: Project, pay: Decimal) -> bool:

@@ -38,7 +38,7 @@ class Profile:
     @cached_property
     def pace(self) -> float | None:
         """The median seconds of the latest answers."""
-        seconds = [seconds for (seconds,) in _latest_seconds(self.worker.pk)]
+        seconds = [seconds for (seconds,) in _latest_seconds(self.worker.pk) if seconds]
         return median(seconds) if seconds else None
 
     @property
@@ -69,13 +69,13 @@ def head_count(project: Project) -> dict[str, int]:
 
 def roster(project: Project, show: str, order: str, skip: int) -> Page[Profile]:
     """`show` is "working", "stopped" or empty. Orders shift with every answer, so pages go by position."""
-    workers: QuerySet[Worker] = project.workers.defer("consented_to").order_by("-credited", "id")
+    workers: QuerySet[Worker] = project.workers.defer("consented_to").order_by("-credited", "-imported", "id")
     if show:
         workers = (workers.filter if show == "working" else workers.exclude)(status__in=Worker.WORKING)
     if order == "recent":
         workers = workers.order_by(F("last_answered").desc(nulls_last=True), "id")
     if order in ("least", "most"):
-        ranked = list(map(Profile, workers.filter(credited__gt=0)[:MOST_RANKED]))
+        ranked = list(map(Profile, workers.exclude(credited=0, imported=0)[:MOST_RANKED]))
         ranked.sort(key=lambda profile: profile.reliability.accuracy, reverse=order == "most")
         found = ranked[skip : skip + PAGE + 1]
     else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count
 
+from annotation import folders
 from annotation.actions.settling import plan_project, settle
 from annotation.database import insert_rows, writing
 from annotation.errors import InputError
@@ -105,11 +106,12 @@ def _drawn(mention: Mention) -> str:
 
 def _copy_run(project: Project, copy: Project, mentions: list[Mention]) -> None:
     if run := live_run(project):
-        source = run.folder
+        source = folders.fetch(run.folder)
         run.pk, run.project = None, copy
         run.content_version = run.answers = run.corrections = run.withdrawals = 0
         shutil.copytree(source, run.folder, ignore=shutil.ignore_patterns(SUGGESTIONS_FILE))
         store_suggestions(run, [[m.pk for m in mentions]], [[dict(m.suggestion) for m in mentions]])
+        folders.publish(run.folder)
         copy.run = run.number
         with writing():
             run.save()

@@ -1,6 +1,7 @@
 """An owner's requests to train or to roll back, which a job then carries out."""
 
-from annotation.database import locked, writing
+from annotation.actions.changes import lock_project
+from annotation.database import writing
 from annotation.errors import InputError
 from annotation.jobs import enqueue
 from annotation.models import Job, Project
@@ -16,7 +17,7 @@ def request_training(project: Project, roll_back_to: Run | None = None) -> Job:
         raise InputError(f"Run {roll_back_to.number} cannot go live, because its weights are not kept.")
     arguments = {"roll_back_to": roll_back_to.number} if roll_back_to else {}
     with writing():
-        locked(Project.objects.filter(pk=project.pk)).values_list("pk").get()
+        lock_project(project.pk)
         for job in project.jobs.filter(kind=Job.Kind.TRAIN, state__in=Job.UNFINISHED):
             if job.arguments == arguments:
                 return job

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from annotation import folders
 from annotation.actions.changes import note_new_evidence
 from annotation.database import batched, update_rows, writing
 from annotation.jobs import run_now
@@ -29,7 +30,8 @@ def open_linker(run: Run) -> "Linker":
     kb = knowledge_base(project)
     # The weights fit the run's own encoder and word vectors, but run on any device.
     settings = linker_settings({**run.settings, "device": project.device})
-    return Linker(kb, name_index(project), settings, run.folder, lambda: labelled_corpus(project, kb)[0])
+    folder = folders.fetch(run.folder)
+    return Linker(kb, name_index(project), settings, folder, lambda: labelled_corpus(project, kb)[0])
 
 
 def store_suggestions(run: Run, ids: list[list[int]], suggestions: list[list[Distribution]]) -> None:
@@ -39,7 +41,8 @@ def store_suggestions(run: Run, ids: list[list[int]], suggestions: list[list[Dis
 
 def go_live(run: Run, progress: Progress) -> None:
     project = Project.objects.get(pk=run.project_id)
-    suggestions = msgspec.msgpack.decode((run.folder / SUGGESTIONS_FILE).read_bytes(), type=Suggestions)
+    stored = folders.fetch(run.folder) / SUGGESTIONS_FILE
+    suggestions = msgspec.msgpack.decode(stored.read_bytes(), type=Suggestions)
     if project.content_version != run.content_version:
         suggestions |= _for_newer_documents(run, suggestions, progress)
     retired = retired_entities(project)

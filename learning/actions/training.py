@@ -1,16 +1,14 @@
 """One turn of the loop: reliability, then the models, then their suggestions into the tasks."""
 
-import shutil
-
-from django.db.models import Max
+from django.db.models import F, Max, Sum
 from django.utils import timezone
 
+from annotation import folders
 from annotation.database import snapshot, writing
 from annotation.errors import InputError
 from annotation.jobs import run_now
 from annotation.models import Job, Project, Worker
 from annotation.queries.knowledge import name_index
-from annotation.queries.progress import credited_answers
 from annotation.records import Progress, part_of
 from learning.actions.suggesting import go_live, store_suggestions
 from learning.models import Run
@@ -62,7 +60,7 @@ def planned_run(project: Project) -> Run:
         number=project.runs.aggregate(last=Max("number", default=0))["last"] + 1,
         settings=training_settings(project),
         content_version=project.content_version,
-        answers=credited_answers(project),
+        answers=project.workers.aggregate(n=Sum(F("credited") + F("imported"), default=0))["n"],
         corrections=project.corrections,
         withdrawals=project.workers.filter(status=Worker.Status.WITHDRAWN, credited__gt=0).count(),
     )
@@ -76,9 +74,9 @@ def _fit(run: Run, live: Run | None, progress: Progress) -> None:
         project = Project.objects.get(pk=run.project_id)
         kb, index = knowledge_base(project), name_index(project)
         documents, ids = labelled_corpus(project, kb)
-    shutil.rmtree(run.folder, ignore_errors=True)
+    folders.discard(run.folder)
     run.folder.mkdir(parents=True)
-    previous = live.folder if live else None
+    previous = folders.fetch(live.folder) if live else None
     trained = linker.train(
         kb, index, documents, linker_settings(run.settings), run.folder, previous, progress
     )
@@ -86,6 +84,7 @@ def _fit(run: Run, live: Run | None, progress: Progress) -> None:
     run.has_weights = trained.accepted or live is None
     if run.has_weights:
         store_suggestions(run, ids, trained.suggestions)
+        folders.publish(run.folder)
     run.state = Run.State.ACCEPTED if run.has_weights else Run.State.REJECTED
     run.reason, run.finished = trained.reason, timezone.now()
     run.metrics = {"entities": len(kb), "documents": len(documents), **trained.metrics}
@@ -104,8 +103,10 @@ def _prune(project: Project, live: Run) -> None:
     kept = {live.number, *latest.values_list("number", flat=True)[:KEPT_RUNS]}
     with writing():
         project.runs.exclude(number__in=kept).update(has_weights=False)
-    for folder in set(project.folder.glob("run-*")) - {Run(project=project, number=n).folder for n in kept}:
-        shutil.rmtree(folder)
+    wanted = {Run(project=project, number=number).folder for number in kept}
+    for folder in folders.within(project.folder) - wanted:
+        if folder.match("run-*"):
+            folders.discard(folder)
 
 
 def roll_back(project: Project, number: int, progress: Progress) -> str:

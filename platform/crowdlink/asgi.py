@@ -7,7 +7,7 @@ from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
 
-HTTP_THREADS = 12
+HTTP_THREADS = 16
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "crowdlink.settings")
 http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]

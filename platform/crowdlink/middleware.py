@@ -1,10 +1,18 @@
+import logging
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+
+from annotation.outages import outage
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors "
+RETRY_SECONDS = 5
+
+logger = logging.getLogger(__name__)
 
 
 def content_security_policy(get_response: Handler) -> Handler:
@@ -17,3 +25,22 @@ def content_security_policy(get_response: Handler) -> Handler:
         return response
 
     return respond
+
+
+class Outages(MiddlewareMixin):
+    """Says what is away, in a reply that pages and programs know to retry."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not (cause := outage(error)):
+            return None
+        logger.error(cause, exc_info=error)
+        response: HttpResponse
+        if request.path.startswith("/api/"):
+            response = JsonResponse({"error": {"code": "unavailable", "message": cause}})
+        elif "HX-Request" in request.headers:
+            response = HttpResponse(cause, "text/plain; charset=utf-8")
+        else:
+            response = HttpResponse(render_to_string("503.html", {"cause": cause}))
+        response.status_code, response["Retry-After"] = 503, RETRY_SECONDS
+        response._has_been_logged = True  # type: ignore[attr-defined]
+        return response

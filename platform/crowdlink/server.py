@@ -1,4 +1,4 @@
-"""Runs the web server and a job worker for each queue, as one process group."""
+"""Runs the web processes and a job worker for each queue, as one process group."""
 
 import multiprocessing
 import os
@@ -7,13 +7,15 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from ipaddress import ip_address
+from typing import Any
 
 import django
 import uvicorn
 from django.conf import settings
 
-TRAINING_NICENESS = 10  # workers' requests come first
+NICENESS: dict[object, int] = {"default": 5, "training": 10}  # by queue: workers' requests come first
 LARGEST_SOCKET_MESSAGE = 4096
 
 
@@ -30,11 +32,18 @@ def local_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(listener: socket.socket, queues: list[str]) -> None:
+def serve(listener: socket.socket, queues: list[str], processes: int = 1) -> None:
+    children: list[tuple[Any, object]] = [(_work, queue) for queue in queues] + [(_serve_web, listener)] * (
+        processes - 1
+    )
+    for child in children:
+        threading.Thread(target=_keep_running, args=child, daemon=True).start()
+    _serve_web(listener)
+
+
+def _serve_web(listener: socket.socket) -> None:
     if not ip_address(listener.getsockname()[0]).is_loopback and not settings.PUBLIC_URL:
         settings.ALLOWED_HOSTS.append("*")  # the operator opened it up without saying under what name
-    for queue in queues:
-        threading.Thread(target=_keep_running, args=[_work, queue], daemon=True).start()
     config = uvicorn.Config(
         "crowdlink.asgi:application",
         lifespan="off",
@@ -48,20 +57,26 @@ def serve(listener: socket.socket, queues: list[str]) -> None:
     uvicorn.Server(config).run(sockets=[listener])
 
 
-def _keep_running(target: Callable[[str], None], queue: str) -> None:
+def _keep_running(target: Callable[[Any], None], argument: object) -> None:
     """Start the process again whenever it dies, as one that ran out of memory does."""
     while threading.main_thread().is_alive():
-        process = multiprocessing.get_context("spawn").Process(target=target, args=[queue], daemon=True)
+        process = multiprocessing.get_context("spawn").Process(
+            target=_as_child, args=[target, argument], daemon=True
+        )
         process.start()
         process.join()
         time.sleep(1)
 
 
-def _work(queue: str) -> None:
+def _as_child(target: Callable[[Any], None], argument: object) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    if queue == "training":
-        os.nice(TRAINING_NICENESS)
+    os.nice(NICENESS.get(argument, 0))
     django.setup()
+    with suppress(KeyboardInterrupt):
+        target(argument)
+
+
+def _work(queue: str) -> None:
     from annotation.job_worker import work
 
     work(queue)

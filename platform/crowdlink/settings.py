@@ -1,7 +1,9 @@
 """Django's settings. An operator changes them through the environment: see docs/installation.md."""
 
 import secrets
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
@@ -17,6 +19,18 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parents[1]
 DATA = Path(env("CROWDLINK_DATA", default="") or "data").expanduser().resolve()
 CACHE = Path(env("CROWDLINK_CACHE", default="") or user_cache_path("crowdlink")).expanduser()
 PUBLIC_URL = env("CROWDLINK_URL", default="").rstrip("/")
+REDIS_URL = env("REDIS_URL", default="")
+STORAGE_URL = env("STORAGE_URL", default="").rstrip("/")
+
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
+    raise SystemExit("REDIS_URL must look like redis://HOST:6379/0.")
+if STORAGE_URL:
+    if not STORAGE_URL.startswith("s3://"):
+        raise SystemExit("STORAGE_URL must look like s3://BUCKET or s3://BUCKET/PREFIX.")
+    if not (find_spec("storages") and find_spec("boto3")):
+        raise SystemExit("STORAGE_URL needs the extra `s3`: pip install 'django-storages[s3]'")
+    if not env("CROWDLINK_SECRET_KEY", default=""):
+        raise SystemExit("STORAGE_URL needs CROWDLINK_SECRET_KEY beside it, the same on every host.")
 
 
 def stored_secret_key() -> str:
@@ -57,10 +71,12 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "crowdlink.middleware.content_security_policy",
+    "crowdlink.middleware.Outages",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -88,10 +104,22 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True  # no collectstatic step
+
+
+def storage(folder: str) -> dict[str, Any]:
+    if not STORAGE_URL:
+        return {"BACKEND": "annotation.storage.DiskStorage", "OPTIONS": {"location": DATA / folder}}
+    bucket = urlsplit(STORAGE_URL)
+    options = {"bucket_name": bucket.netloc, "location": f"{bucket.path}/{folder}".strip("/")}
+    # Without a size, a file that is read would be held in memory whole.
+    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {**options, "max_memory_size": 2**23}}
+
+
 STORAGES = {
-    alias: {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {"location": DATA / folder}}
-    for alias, folder in {"default": "files", "projects": "projects"}.items()
-} | {"staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}}
+    "default": storage("files"),
+    "projects": storage("projects"),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 
 if env("DATABASE_URL", default=""):
     database = env.db("DATABASE_URL")
@@ -104,6 +132,9 @@ if database["ENGINE"].endswith("sqlite3"):
         # FULL: an answer is on the disk before it is acknowledged.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
     }
+else:  # a server that has gone silent is given up in seconds
+    patience = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
+    database["OPTIONS"] = patience | database.get("OPTIONS", {})
 DATABASES = {"default": {**database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
@@ -170,13 +201,27 @@ CONTACT = env("CROWDLINK_CONTACT", default="")
 REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["annotation.api.parsing.SmallJsonParser"],
+    "DEFAULT_SCHEMA_CLASS": "annotation.api.schema.CallSchema",
     "EXCEPTION_HANDLER": "annotation.api.errors.error_response",
     "NUM_PROXIES": 0,  # uvicorn has already put a trusted proxy's client into REMOTE_ADDR
     "UNAUTHENTICATED_USER": None,
 }
 
-# Each web process relays changes from the database to its own sockets (annotation/relay.py).
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if REDIS_URL:
+    # The default timeout is shorter than the layer's own wait, and would drop idle sockets.
+    redis = {"address": REDIS_URL, "socket_timeout": 30, "socket_connect_timeout": 2}
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        "CONFIG": {"hosts": [redis], "prefix": "crowdlink"},
+    }
+# Each web process counts workers' calls for itself, so that the limits hold while Redis is away.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "OPTIONS": {"MAX_ENTRIES": 50_000},
+    }
+}
 
 # Here `learning` is plugged into `annotation`, which never imports it.
 JOB_HANDLERS = {
@@ -185,6 +230,8 @@ JOB_HANDLERS = {
     "train": "learning.jobs.train",
     "simulate": "learning.jobs.simulate",
     "export": "annotation.actions.exporting.run_export",
+    "release": "annotation.actions.releasing.run_release",
+    "import": "learning.exports.archive.run_import",
     "delete": "annotation.actions.projects.run_deletion",
 }
 EXPORT_FORMATS = ["annotation.exports.FORMATS", "learning.exports.FORMATS"]
@@ -194,7 +241,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
+    "filters": {"outages": {"()": "annotation.outages.Brief"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}},
 }

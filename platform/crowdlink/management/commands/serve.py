@@ -17,8 +17,12 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--processes", type=int, choices=range(1, 65), default=1, metavar="N", help="that serve the web"
+        )
+        parser.add_argument("--no-jobs", action="store_true", help="leave jobs to `work`, run elsewhere")
 
-    def handle(self, host: str, port: int, **options: Any) -> None:
+    def handle(self, host: str, port: int, processes: int, no_jobs: bool, **options: Any) -> None:
         try:
             listener = server.listen(host, port)
         except (OSError, OverflowError) as error:
@@ -30,7 +34,7 @@ class Command(base.Command):
             self.stdout.write(f"  {label}: {base.absolute_url(path)}")
         self.stdout.flush()
         with suppress(KeyboardInterrupt):
-            server.serve(listener, list(THREADS))
+            server.serve(listener, [] if no_jobs else list(THREADS), processes)
 
     def links(self) -> dict[str, str]:
         """Once the operator has a password, no way in is written to what may be a log."""
