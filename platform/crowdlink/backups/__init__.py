@@ -1,0 +1,1 @@
+"""One file that holds a whole installation, whichever database and storage it uses."""
