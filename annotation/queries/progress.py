@@ -78,15 +78,21 @@ def _credited_by_rate(project_id: int) -> QuerySet[Worker, tuple[Decimal, int]]:
 @prepared
 def _held_by_rate(project_id: int) -> QuerySet[Task, tuple[Decimal, int]]:
     held = Task.objects.filter(project=project_id, state=Task.State.HELD)
-    return held.values_list("worker__pay").annotate(Count("*"))
+    return held.values_list("worker__pay").annotate(n=Count("*"))
 
 
 def _total(by_rate: list[tuple[Decimal, int]]) -> tuple[int, Decimal]:
     return sum(count for _, count in by_rate), sum((pay * count for pay, count in by_rate), Decimal(0))
 
 
-def credited_answers(project: Project) -> int:
-    return paid(project)[0]
+def given_answers(project: Project) -> int:
+    """Credited or imported."""
+    return project.workers.aggregate(n=Sum(F("credited") + F("imported"), default=0))["n"]
+
+
+def answered_documents(project: Project) -> dict[int, int]:
+    """How many answers each has, by id."""
+    return dict(project.answers.values_list("mention__document").annotate(n=Count("*")))
 
 
 def committed(project: Project) -> tuple[int, Decimal]:
