@@ -85,12 +85,21 @@ def enqueue_once(project: Project, kind: Job.Kind) -> None:
 def run_job(job_id: int) -> None:
     close_old_connections()
     if job := _claim(job_id):
+        level = logging.DEBUG if job.kind == Job.Kind.SETTLE else logging.INFO
+        facts = {"job": job.pk, "kind": job.kind, "project": job.project.slug, "attempt": job.attempt}
+        logger.log(level, "Job %s (%s) started", job.pk, job.kind, extra=facts)
+        start, state = time.monotonic(), Job.State.FAILED
         try:
             _execute(job, no_progress)
-        except (InputError, Cancelled):
+            state = Job.State.DONE
+        except Cancelled:
+            state = Job.State.CANCELLED
+        except InputError:
             pass  # the job's row says why
         except Exception:
-            logger.exception("Job %s (%s) failed", job.pk, job.kind)
+            logger.exception("Job %s (%s) failed", job.pk, job.kind, extra=facts)
+        facts |= {"state": state.value, "seconds": round(time.monotonic() - start, 3)}
+        logger.log(level, "Job %s (%s) ended", job.pk, job.kind, extra=facts)
 
 
 def run_now(project: Project, kind: Job.Kind, progress: Progress = no_progress, **arguments: Any) -> str:

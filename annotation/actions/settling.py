@@ -17,11 +17,11 @@ from django.utils import timezone
 from annotation import asking
 from annotation.consensus import bad_span_probability
 from annotation.database import batched, in_batches, locked, update_rows, writing
-from annotation.models import Concern, Mention, Project
+from annotation.models import Concern, Document, Mention, Project
 from annotation.prepared import prepared
-from annotation.queries.progress import has_new_evidence, last_answer_id
+from annotation.queries.progress import answered_documents, has_new_evidence, last_answer_id, wants_answers
 from annotation.queries.retired import retired_entities
-from annotation.queries.tallies import Tallies, Tally, read_tallies, with_mentions
+from annotation.queries.tallies import DOCUMENTS_AT_ONCE, Tallies, Tally, read_tallies, with_mentions
 from annotation.records import NIL, Consensus, Outcome
 
 COUNT_FIELDS = ["counted", "votes", "upheld"]
@@ -33,6 +33,7 @@ LIKELY_BAD_SPAN = 0.9
 SURE_LINKER = 0.95
 NOTICEABLE = 0.002  # a smaller change of confidence is not worth a write
 REST = 8  # times as long as the job took, before it runs again for new answers alone
+ALWAYS_SWEPT, SWEPT_FOR_AN_ANSWER = 50_000, 50  # mentions
 LEAST_REST = timedelta(seconds=1)
 
 
@@ -86,18 +87,35 @@ def settle_project(project: Project, refit: Callable[[Project], None]) -> None:
     start, last_answer = time.monotonic(), last_answer_id(project)
     refit(project)
     with suppress(RulesChanged):
-        for _, mentions in with_mentions(
-            project.documents.only("project"), Mention.objects.defer("name", "extra")
-        ):
-            _settle_again(project, mentions)
-        plan_project(project)
+        sweeps = _is_worth_a_sweep(project)
+        if not sweeps:
+            for documents in batched(sorted(answered_documents(project)), DOCUMENTS_AT_ONCE):
+                _settle_documents(project, project.documents.filter(pk__in=documents))
+        if sweeps or not wants_answers(project):
+            _settle_documents(project, project.documents.all())
+            plan_project(project)
+            project.swept_answer = last_answer
         rest = max(LEAST_REST, timedelta(seconds=REST * (time.monotonic() - start)))
         Project.objects.filter(pk=project.pk).update(
             settled_answer=last_answer,
+            swept_answer=project.swept_answer,
             settled_evidence=project.evidence_version,
             settle_after=timezone.now() + rest,
             revision=F("revision") + 1,
         )
+
+
+def _is_worth_a_sweep(project: Project) -> bool:
+    """A few more answers hardly change what is thought of a large project's other documents."""
+    if project.evidence_version != project.settled_evidence:
+        return True
+    new = project.answers.filter(id__gt=project.swept_answer).count()
+    return not project.mentions.order_by()[max(ALWAYS_SWEPT, new * SWEPT_FOR_AN_ANSWER) :].exists()
+
+
+def _settle_documents(project: Project, documents: QuerySet[Document]) -> None:
+    for _, mentions in with_mentions(documents.only("project"), Mention.objects.defer("name", "extra")):
+        _settle_again(project, mentions)
 
 
 def _settle_again(project: Project, mentions: Sequence[Mention]) -> None:

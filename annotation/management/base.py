@@ -21,6 +21,7 @@ from annotation.errors import InputError
 from annotation.models import Project
 from annotation.outages import outage
 from annotation.records import Progress
+from annotation.restores import follow_restore
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 ADDRESS_FILE = "address"  # where the server last listened
@@ -47,6 +48,7 @@ class Command(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             if self.uses_database:
+                follow_restore()
                 migrate()
             return super().execute(*args, **options)
         except InputError as error:

@@ -1,21 +1,25 @@
 """Learns whom to trust from all of a project's answers, and reports what the dataset is worth."""
 
+from collections.abc import Iterator
+from itertools import accumulate
+
 from django.db.models import Exists, OuterRef
 
 from annotation import quality, records
 from annotation.actions.settling import settle_project
-from annotation.consensus import NEWCOMER
-from annotation.database import locked, snapshot, update_rows, writing
-from annotation.models import Answer, Mention, Project
-from annotation.queries.progress import progress
-from annotation.queries.tallies import Tallies, read_tallies, with_mentions
+from annotation.consensus import NEWCOMER, Item
+from annotation.database import batched, locked, snapshot, update_rows, writing
+from annotation.models import Answer, Mention, Project, Purpose
+from annotation.queries.progress import answered_documents, progress
+from annotation.queries.tallies import DOCUMENTS_AT_ONCE, Tallies, Tally, read_tallies, with_mentions
 from learning.crowd.accuracy import Audit, Picked, audit, estimate_accuracy
 from learning.crowd.agreement import agreement
 from learning.crowd.decl import fit_crowd_features
-from learning.crowd.fit import Fit, fit
+from learning.crowd.fit import Fit, fit, standings_from
 from learning.models import Report
 
 ALPHA_DIMENSIONS = 16  # α hardly depends on the length of the crowd features
+MOST_FITTED = 100_000  # answers. The others are only judged, which takes no memory
 REPORT_GROWTH = 1.03  # the answers grow by this factor from one kept report to the next
 
 
@@ -29,8 +33,14 @@ def update_reliability(project: Project) -> None:
 def _refit(project: Project) -> tuple[Tallies, Fit]:
     with snapshot():
         before = {worker.pk: worker.standing for worker in project.workers.all()}
-        tallies = _answered(project)
-    result = fit([[tally.item for tally in group] for group in tallies.groups], project.crowd)
+        answered = answered_documents(project)
+        sample = _sample(project, answered)
+        tallies = Tallies([group for groups in _answered(project, sample) for group in groups], {})
+        others = _answered(project, answered.keys() - sample)
+        elsewhere = standings_from(project.crowd, map(_items, others), before)
+    result = fit(_items(tallies.groups), project.crowd)
+    for worker_id, standing in elsewhere.items():
+        result.standings[worker_id] = result.standings.get(worker_id, NEWCOMER) + standing
     tallies.standings = result.standings
     mentions = [records.Mention(0, 0, gold=t.mention.label, answers=t.answers) for t in tallies if t.answers]
     alpha = fit_crowd_features(mentions, ALPHA_DIMENSIONS, seed=project.seed).alpha if mentions else {}
@@ -42,22 +52,35 @@ def _refit(project: Project) -> tuple[Tallies, Fit]:
             since = worker.standing - before[worker.pk]  # answers that came during the fit
             unfitted = before[worker.pk] if worker.stopped else NEWCOMER
             worker.standing = result.standings.get(worker.pk, unfitted) + since
-            worker.alpha, worker.project = alpha.get(worker.pk), project
+            worker.alpha, worker.project = alpha.get(worker.pk, worker.alpha if elsewhere else None), project
             worker.status = quality.status_in_hindsight(worker)
         update_rows(workers, ["stored_standing", "alpha", "status"])
         project.save(update_fields=["crowd_parameters"])
     return tallies, result
 
 
-def _answered(project: Project) -> Tallies:
-    """The groups that have an answer."""
-    groups = []
+def _sample(project: Project, answered: dict[int, int]) -> set[int]:
+    """The documents that the fit holds in memory: all, or in a large study the audited and a random few."""
+    if sum(answered.values()) <= MOST_FITTED:
+        return set(answered)
+    drawn = sorted(answered, key=lambda document: hash((document, project.seed)))
+    totals = accumulate(map(answered.__getitem__, drawn), initial=0)
+    audited = project.tasks.filter(purpose=Purpose.AUDIT).values_list("mention__document", flat=True)
+    return {*audited, *(d for d, before in zip(drawn, totals, strict=False) if before < MOST_FITTED)}
+
+
+def _items(groups: list[list[Tally]]) -> list[list[Item]]:
+    return [[tally.item for tally in group] for group in groups]
+
+
+def _answered(project: Project, documents: set[int]) -> Iterator[list[list[Tally]]]:
+    """Their groups that have an answer, a few documents at a time."""
     answers = Answer.objects.filter(mention__document=OuterRef("document"), mention__group=OuterRef("group"))
     answered = Mention.objects.filter(Exists(answers)).defer("name", "extra", "ranking")
-    for _, mentions in with_mentions(project.documents.only("project"), answered):
-        tallies = read_tallies(mentions, with_checks=True)
-        groups += [group for group in tallies.groups if any(tally.answers for tally in group)]
-    return Tallies(groups, {})
+    for batch in batched(sorted(documents), DOCUMENTS_AT_ONCE):
+        for _, mentions in with_mentions(project.documents.filter(pk__in=batch).only("project"), answered):
+            tallies = read_tallies(mentions, with_checks=True)
+            yield [group for group in tallies.groups if any(tally.answers for tally in group)]
 
 
 def _report(project: Project, tallies: Tallies, result: Fit) -> None:

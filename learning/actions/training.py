@@ -1,6 +1,6 @@
 """One turn of the loop: reliability, then the models, then their suggestions into the tasks."""
 
-from django.db.models import F, Max, Sum
+from django.db.models import Max
 from django.utils import timezone
 
 from annotation import folders
@@ -9,6 +9,7 @@ from annotation.errors import InputError
 from annotation.jobs import run_now
 from annotation.models import Job, Project, Worker
 from annotation.queries.knowledge import name_index
+from annotation.queries.progress import given_answers
 from annotation.records import Progress, part_of
 from learning.actions.suggesting import go_live, store_suggestions
 from learning.models import Run
@@ -60,7 +61,7 @@ def planned_run(project: Project) -> Run:
         number=project.runs.aggregate(last=Max("number", default=0))["last"] + 1,
         settings=training_settings(project),
         content_version=project.content_version,
-        answers=project.workers.aggregate(n=Sum(F("credited") + F("imported"), default=0))["n"],
+        answers=given_answers(project),
         corrections=project.corrections,
         withdrawals=project.workers.filter(status=Worker.Status.WITHDRAWN, credited__gt=0).count(),
     )

@@ -1,14 +1,14 @@
 """Fits the worker model to all the answers of a study: the crowd, each worker's standing, each consensus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from annotation.consensus import Crowd, Item, Standing
-from annotation.consensus.batch import weigh_all
+from annotation.consensus import NEWCOMER, Crowd, Item, Standing
+from annotation.consensus.batch import believe, weigh_all
 from annotation.consensus.belief import Belief, to_consensus
 from annotation.consensus.kinds import KINDS, Floats, Indexes
 from annotation.consensus.table import Table, Votes
@@ -45,6 +45,18 @@ def fit(groups: Sequence[Sequence[Item]], start: Crowd | None = None) -> Fit:
     sources = {True: iter(result.consensus), False: iter(rest)}
     result.consensus = [next(sources[has]) for has in answered]
     return result
+
+
+def standings_from(
+    crowd: Crowd, batches: Iterable[Sequence[Sequence[Item]]], standings: Mapping[int, Standing]
+) -> dict[int, Standing]:
+    """What answered groups say of their workers, with the crowd and the standings taken as they are."""
+    found: dict[int, Standing] = {}
+    for groups in filter(None, batches):
+        belief = believe(crowd, Table(groups), standings)
+        for answer, judgement in zip(belief.votes.answers, belief.judgements(), strict=True):
+            found[answer.worker] = found.get(answer.worker, NEWCOMER) + judgement
+    return found
 
 
 def _by_group(groups: Sequence[Sequence[Item]], consensus: list[Consensus]) -> list[list[Consensus]]:

@@ -1,6 +1,7 @@
 """Django's settings. An operator changes them through the environment: see docs/installation.md."""
 
 import secrets
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ if PUBLIC_URL.startswith("https:"):  # a proxy in front ends TLS
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 180 * 24 * 60 * 60
     # HSTS for subdomains and browsers' preload lists would bind hosts that are not ours to speak for.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -76,6 +77,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "crowdlink.middleware.content_security_policy",
+    "crowdlink.monitoring.watch",
     "crowdlink.middleware.Outages",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -109,10 +111,13 @@ WHITENOISE_USE_FINDERS = True  # no collectstatic step
 def storage(folder: str) -> dict[str, Any]:
     if not STORAGE_URL:
         return {"BACKEND": "annotation.storage.DiskStorage", "OPTIONS": {"location": DATA / folder}}
+    from botocore.config import Config
+
     bucket = urlsplit(STORAGE_URL)
-    options = {"bucket_name": bucket.netloc, "location": f"{bucket.path}/{folder}".strip("/")}
-    # Without a size, a file that is read would be held in memory whole.
-    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {**options, "max_memory_size": 2**23}}
+    options: dict[str, Any] = {"bucket_name": bucket.netloc, "location": f"{bucket.path}/{folder}".strip("/")}
+    options["max_memory_size"] = 2**23  # or a file that is read would be held in memory whole
+    options["client_config"] = Config(connect_timeout=3, read_timeout=30, retries={"max_attempts": 2})
+    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}
 
 
 STORAGES = {
@@ -130,7 +135,8 @@ if database["ENGINE"].endswith("sqlite3"):
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
         # FULL: an answer is on the disk before it is acknowledged.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000;"
+        "PRAGMA journal_size_limit=67108864",
     }
 else:  # a server that has gone silent is given up in seconds
     patience = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
@@ -237,12 +243,18 @@ JOB_HANDLERS = {
 EXPORT_FORMATS = ["annotation.exports.FORMATS", "learning.exports.FORMATS"]
 CHORES = ["annotation.chores.tend_projects", "learning.chores.start_due_runs"]
 
+METRICS_TOKEN = env("CROWDLINK_METRICS_TOKEN", default="")
+LOG_FORMAT = env("CROWDLINK_LOG_FORMAT", default="") or ("text" if sys.stderr.isatty() else "json")
+if LOG_FORMAT not in ("text", "json"):
+    raise SystemExit("CROWDLINK_LOG_FORMAT must be text or json.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
+    "formatters": {"text": {"()": "crowdlink.logs.Text"}, "json": {"()": "crowdlink.logs.Json"}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT, "filters": ["outages"]}
+    },
     "filters": {"outages": {"()": "annotation.outages.Brief"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "annotation.jobs": {"level": "INFO"}},
 }

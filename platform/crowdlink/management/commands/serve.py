@@ -9,6 +9,7 @@ from annotation.errors import InputError
 from annotation.job_worker import THREADS
 from annotation.management import base
 from crowdlink import server
+from crowdlink.monitoring import share_metrics
 
 
 class Command(base.Command):
@@ -28,15 +29,20 @@ class Command(base.Command):
         except (OSError, OverflowError) as error:
             raise InputError(f"Cannot listen on {host}, port {port}: {error}. Try another --port.") from None
         (settings.DATA / base.ADDRESS_FILE).write_text(server.local_url(listener))
+        share_metrics(listener.getsockname()[1])
         links = self.links()
         self.stdout.write(f"Crowdlink is at {base.absolute_url('/')}, with its data in {settings.DATA}")
         for label, path in links.items():
             self.stdout.write(f"  {label}: {base.absolute_url(path)}")
+        if not links and not account(OPERATOR).has_usable_password():
+            self.stdout.write("  The `signin` command gives a link to sign in with.")
         self.stdout.flush()
         with suppress(KeyboardInterrupt):
             server.serve(listener, [] if no_jobs else list(THREADS), processes)
 
     def links(self) -> dict[str, str]:
-        """Once the operator has a password, no way in is written to what may be a log."""
+        """No way in is written to what may be a log, on a public server or once the operator has a password."""
         operator = account(OPERATOR)
-        return {} if operator.has_usable_password() else {"Sign in (works once)": sign_in_path(operator)}
+        if operator.has_usable_password() or (settings.PUBLIC_URL and not self.stdout.isatty()):
+            return {}
+        return {"Sign in (works once)": sign_in_path(operator)}
