@@ -10,7 +10,8 @@ HIDDEN = "[hidden]"
 SECRETS = re.compile(
     r"""(?x)
     (?P<kept>
-        (?<![\w.])/join/ | /invitations/ | /sign-in/(?:reset/)?\d+/ | ://[^\s/]+/join/
+        (?<![\w.])/join/ | /invitations/ | /services/ | \bclk_
+        | /sign-in/(?:reset/)?\d+/ | ://[^\s/]+/join/
         | \bBearer[ ] | [?&](?:token|code|state|ticket|proof|X-Amz-Signature)=
     )[\w.:%~+-]+
     | (?P<user>://[^\s/:@]*:)[^\s/]+(?=@)

@@ -79,7 +79,8 @@ def watch(get_response: Handler) -> Handler:
         method, route = request.method or "", route_of(request)
         if counting:
             count_request(method, route, status, seconds)
-        if status >= 500 or seconds >= SLOW_SECONDS:
+        # An outage, which is what gives 503, logs itself now and then.
+        if (status >= 500 or seconds >= SLOW_SECONDS) and status != 503:
             facts = {"method": method, "route": route, "status": status, "seconds": round(seconds, 3)}
             level = logging.ERROR if status >= 500 else logging.WARNING
             logger.log(level, "%(method)s %(route)s gave %(status)s in %(seconds)s s", facts, extra=facts)

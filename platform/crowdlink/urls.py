@@ -1,13 +1,7 @@
 from django.conf import settings
-from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import include, path
 from django.views import defaults
-
-
-def health(request: HttpRequest) -> JsonResponse:
-    connection.ensure_connection()
-    return JsonResponse({"status": "ok"})
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -19,7 +13,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 handler404 = not_found
 urlpatterns = [
     path("api/v1/", include("annotation.api.urls")),
-    path("healthz", health),
+    path("", include("crowdlink.monitoring")),
     path("", include("learning.urls")),
     path("", include("annotation.urls")),
 ]

@@ -24,7 +24,7 @@ from annotation.records import Progress
 from crowdlink.backups import archive
 from crowdlink.backups.archive import Reader, StoredFile
 from crowdlink.backups.saving import all_files, back_up, private_file
-from crowdlink.backups.tables import database, own_tables, quote, run
+from crowdlink.backups.tables import applied_migrations, database, own_tables, quote, run
 
 ELSEWHERE = "Restore into an empty data folder, database and storage instead."
 
@@ -36,8 +36,8 @@ def check(backup: Reader, progress: Progress) -> None:
         raise backup.newer()
     if unknown:
         raise InputError(
-            f"{backup.name} has tables of {' and '.join(sorted(unknown))}, which are not in use here. Set the "
-            "OIDC_* variables as they were, or upgrade Crowdlink. Nothing was changed."
+            f"{backup.name} has tables of {' and '.join(sorted(unknown))}, which are not in use here. Set "
+            "the OIDC_* variables as they were, or upgrade Crowdlink. Nothing was changed."
         )
     backup.verify(progress)
 
@@ -63,8 +63,8 @@ def restore(backup: Reader, progress: Progress, *, replace: bool, keep_key: bool
         if not unfinished and (found := _what_would_be_lost(present - same)):
             if not replace:
                 raise InputError(
-                    f"This installation has {found}. Add --replace to replace everything in it; a backup of it "
-                    f"is then kept in {settings.DATA}. Nothing was changed."
+                    f"This installation has {found}. Add --replace to replace everything in it; a backup "
+                    f"of it is then kept in {settings.DATA}. Nothing was changed."
                 )
             kept = _keep_present_data(progress)
         with transaction.atomic():
@@ -92,6 +92,8 @@ def _what_would_be_lost(files: set[StoredFile]) -> str:
     if Project._meta.db_table in tables:
         untouched = {"username": OPERATOR, "password__startswith": UNUSABLE_PASSWORD_PREFIX}
         counts = {"project": Project.objects.count(), "account": User.objects.exclude(**untouched).count()}
+    elif others := {app for app, _ in applied_migrations()} - MigrationLoader(None).migrated_apps:
+        raise InputError(f"The database is another program's ({', '.join(sorted(others))}). {ELSEWHERE}")
     counts["stored file"] = len(files)
     return ", ".join(f"{count:,} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
 

@@ -88,16 +88,20 @@ class _Files:
         """False if one has been deleted since it was listed."""
         for done, file in enumerate(wanted := files - self._copied):
             progress("Files", done / len(wanted))
-            storage = storages[file[0]]
-            with suppress(FileNotFoundError):
-                stream = storage.open(file[1], "rb")
-                if isinstance(storage, FileSystemStorage):
-                    if earlier := self._open.get(file):  # the name may be another file's by now
-                        earlier.close()
-                    self._open[file] = self._stack.enter_context(stream)
-                else:
-                    with stream:
-                        self._copy(file, stream.file)
+            storage, name = storages[file[0]], file[1]
+            try:
+                stream = storage.open(name, "rb").file  # from a bucket, this downloads it
+            except Exception as error:
+                if isinstance(error, FileNotFoundError) or not storage.exists(name):
+                    continue
+                raise
+            if isinstance(storage, FileSystemStorage):
+                if earlier := self._open.get(file):  # the name may be another file's by now
+                    earlier.close()
+                self._open[file] = self._stack.enter_context(stream)
+            else:
+                with stream:
+                    self._copy(file, stream)
         return files <= self._copied | self._open.keys()
 
     def write(self, files: set[StoredFile], progress: Progress) -> list[StoredFile]:

@@ -199,7 +199,7 @@ def _target(table: str, columns: list[str]) -> str:
 
 def _in_use(evidence: str) -> InputError:
     return InputError(
-        f"This installation is running: {evidence}. Stop `serve` and `work` on every host, restore, and start "
-        "them again. To keep it running, restore beside it, with another CROWDLINK_DATA (and DATABASE_URL "
-        "and STORAGE_URL, if set). Nothing was changed."
+        f"This installation is running: {evidence}. Stop `serve` and `work` on every host, restore, and "
+        "start them again. To keep it running, restore beside it, with another CROWDLINK_DATA (and "
+        "DATABASE_URL and STORAGE_URL, if set). Nothing was changed."
     )
