@@ -89,4 +89,26 @@ class Migration(migrations.Migration):
                 'constraints': [models.UniqueConstraint(fields=('kb', 'old'), name='one_merge_an_id')],
             },
         ),
+        migrations.CreateModel(
+            name='Release',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=40)),
+                ('notes', models.TextField(blank=True)),
+                ('options', models.JSONField()),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('mentions', models.IntegerField()),
+                ('omissions', models.JSONField()),
+                ('stored', models.CharField(max_length=100)),
+                ('size', models.BigIntegerField()),
+                ('sha256', models.CharField(max_length=64)),
+                ('checksums', models.JSONField()),
+                ('last_answer', models.BigIntegerField()),
+                ('withdrawals', models.IntegerField()),
+                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='annotation.project')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('project', 'name'), name='one_release_a_name')],
+            },
+        ),
     ]
