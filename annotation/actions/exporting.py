@@ -1,184 +1,186 @@
 """Writes a project out, from one snapshot and in bounded memory."""
 
-import json
-import secrets
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
 
+from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import Count, F, QuerySet
-from django.db.models.functions import Substr
+from django.utils.module_loading import import_string
 
-from annotation import records
-from annotation.database import BATCH, batched, snapshot, writing
+from annotation.actions.storing import discard_leftovers, discard_result, store_result
+from annotation.database import snapshot, writing
 from annotation.errors import InputError
-from annotation.formats import write_documents, write_table
+from annotation.exports.documents import link_fields  # noqa: F401
+from annotation.exports.format import ExportFormat, Options
+from annotation.exports.packing import sha256, zipped
+from annotation.exports.reading import Export
 from annotation.jobs import enqueue, run_now
-from annotation.models import Answer, Entity, Job, Mention, Project, Worker
-from annotation.models.work import worker_name
-from annotation.queries.documents import corpus
+from annotation.models import Job, Project
+from annotation.queries.consent import Consent
 from annotation.queries.jobs import withdrawals
-from annotation.records import NIL, Progress
+from annotation.queries.progress import has_new_evidence
+from annotation.records import Progress
+from annotation.scratch import scratch_folder
 
-ANSWER_COLUMNS = [
-    *("worker", "document", "start", "end", "mention", "candidates", "outcome", "choice"),
-    *("suggestion", "run", "purpose", "time", "seconds", "surplus", "credited", "comment", "worker_status"),
-]
-LINK_COLUMNS = [
-    "document",
-    "start",
-    "end",
-    "mention",
-    "entity",
-    "entity_name",
-    "confidence",
-    "source",
-    "answers",
-]
 KEPT_EXPORTS = 6
+NO_OPTIONS = Options()
+WITHHELD = "A worker has withdrawn consent since that file was made"
 
 
-def link_fields(entity: str, confidence: float, ranking: Iterable[tuple[str, float]]) -> dict[str, Any]:
-    """What `export` and `link` add to a mention."""
+def formats() -> dict[str, ExportFormat]:
     return {
-        "entity": entity or None,
-        "confidence": round(confidence, 5),
-        "ranking": [{"id": key, "score": round(score, 5)} for key, score in ranking if key != NIL],
+        name: format for table in settings.EXPORT_FORMATS for name, format in import_string(table).items()
     }
 
 
-def _exportable() -> QuerySet[Answer]:
-    return Answer.objects.filter(superseded=False).exclude(worker__status=Worker.Status.WITHDRAWN)
+def checked_format(name: str, options: Options) -> ExportFormat:
+    """An option that the format would ignore is refused, lest its user rely on it."""
+    known = formats()
+    if name not in known:
+        raise InputError(f"There is no format {name!r}. The formats are {', '.join(known)}.")
+    asked = {
+        "filters": (options.filter, "cannot be filtered by confidence or source"),
+        "identifies": (options.identified, "cannot say who the workers are"),
+        "credits": (options.license or options.creator or options.url, "has no license, creator or address"),
+    }
+    for ability, (wanted, lack) in asked.items():
+        if wanted and not getattr(known[name], ability):
+            able = [other for other, format in known.items() if getattr(format, ability)]
+            raise InputError(f"The format {name} {lack}. These do: {', '.join(able)}.")
+    return known[name]
 
 
-def _linked_documents(project: Project, progress: Progress) -> Iterator[tuple[records.Document, list[dict]]]:
-    total, done = project.documents.count(), 0
-    for batch in corpus(project):
-        progress("Writing documents", done / total)
-        documents = {row.document_id for _, rows in batch for row in rows}
-        current = _exportable().filter(mention__document__in=documents)
-        answers = dict(current.values_list("mention").annotate(Count("id")))
-        for document, rows in batch:
-            yield document, [_result(row, answers.get(row.pk, 0)) for row in rows]
-        done += len(batch)
+@dataclass
+class Made:
+    path: Path  # a file or a folder, which lasts as long as `making` does
+    mentions: int
+    omissions: dict[str, int]
+    consent: Consent
 
 
-def _result(mention: Mention, answers: int) -> dict[str, Any]:
-    fields = link_fields(mention.entity, mention.confidence, mention.ranking)
-    return {**fields, "source": mention.source, "answers": answers}
+@contextmanager
+def making(
+    project: Project, format: ExportFormat, options: Options, progress: Progress, **release: str
+) -> Iterator[Made]:
+    with scratch_folder() as folder:
+        path = folder / "export"
+        with _settled_snapshot(project, format, progress) as current:
+            export = Export(current, options, progress, **release)
+            format.write(export, path)
+            made = Made(path, export.mentions.count(), dict(+export.omissions), Consent.now(current))
+        yield made
 
 
-def _link_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
-    links: Iterator[dict[str, Any]] = (
-        {"document": document.id, "start": m.start, "end": m.end, "mention": document.text[m.start : m.end]}
-        | result
-        for document, results in _linked_documents(project, progress)
-        for m, result in zip(document.mentions or [], results, strict=True)
-    )
-    for batch in batched(links, BATCH):
-        linked = Entity.objects.filter(kb=project.kb_id, key__in={link["entity"] for link in batch})
-        names = dict(linked.values_list("key", "name"))
-        for link in batch:
-            link["entity_name"] = names.get(link["entity"])
-            yield [link[column] for column in LINK_COLUMNS]
+@contextmanager
+def _settled_snapshot(project: Project, format: ExportFormat, progress: Progress) -> Iterator[Project]:
+    """A moment at which the consensus holds nothing of a worker who has withdrawn."""
+    while True:
+        withdrawn = withdrawals(project)
+        project = Project.objects.get(pk=project.pk)
+        corrected = project.settled_evidence != project.evidence_version
+        if corrected or (format.weighed and has_new_evidence(project)):
+            progress("Weighing the answers", 0)
+            run_now(project, Job.Kind.SETTLE)
+        with snapshot():
+            project = Project.objects.get(pk=project.pk)
+            if withdrawals(project) == withdrawn:
+                yield project
+                return
 
 
-def _answer_rows(project: Project, progress: Progress) -> Iterator[list[object]]:
-    current = _exportable().filter(project=project)
-    total, done, last = current.count(), 0, 0
-    start, end = F("mention__start"), F("mention__end")
-    rows = current.order_by("id").values(
-        *("id", "worker", "outcome", "seconds", "surplus", "credited", "comment"),
-        document=F("mention__document__key"),
-        start=start,
-        end=end,
-        text=Substr("mention__document__text", start + 1, end - start),
-        candidates=F("task__shown"),
-        choice=F("entity"),
-        suggestion=F("task__suggestion"),
-        run=F("task__run"),
-        purpose=F("task__purpose"),
-        time=F("created"),
-        worker_status=F("worker__status"),
-    )
-    while batch := list(rows.filter(id__gt=last)[:BATCH]):
-        progress("Writing answers", done / total)
-        for row in batch:
-            cells = {
-                **row,
-                "worker": worker_name(row["worker"]),
-                "mention": row["text"],
-                "candidates": json.dumps(row["candidates"], ensure_ascii=False),
-                "time": row["time"].isoformat(timespec="milliseconds"),
-                "seconds": round(row["seconds"], 3),
-                "surplus": int(row["surplus"]),
-                "credited": int(row["credited"]),
-            }
-            yield [cells[column] for column in ANSWER_COLUMNS]
-        done, last = done + len(batch), batch[-1]["id"]
+def omissions_in_words(omissions: dict[str, int]) -> str:
+    listed = "; ".join(f"{what}: {count:,}" for what, count in sorted(omissions.items()))
+    return listed and f"Not held by this format: {listed}."
 
 
-@dataclass(frozen=True)
-class ExportFormat:
-    title: str
-    suffix: str
-    description: str
-    write: Callable[[Project, BinaryIO, Progress], None]
-
-
-EXPORT_FORMATS = {
-    "jsonl": ExportFormat(
-        "Links",
-        ".jsonl",
-        "The documents, with each mention's entity and confidence, as JSON Lines.",
-        lambda project, out, progress: write_documents(out, _linked_documents(project, progress)),
-    ),
-    "csv": ExportFormat(
-        "Table",
-        "-links.csv",
-        "For a spreadsheet: each mention with its entity's id and name, as CSV.",
-        lambda project, out, progress: write_table(out, LINK_COLUMNS, _link_rows(project, progress)),
-    ),
-    "answers": ExportFormat(
-        "Answers",
-        "-answers.csv",
-        "Every answer: worker, mention, candidates shown and choice, as CSV.",
-        lambda project, out, progress: write_table(out, ANSWER_COLUMNS, _answer_rows(project, progress)),
-    ),
-}
-
-
-def write_export(project: Project, format: str, out: BinaryIO, progress: Progress) -> None:
-    project.refresh_from_db()
-    if project.settled_evidence != project.evidence_version:  # such as a worker who was blocked or withdrew
-        progress("Weighing the answers", 0)
-        run_now(project, Job.Kind.SETTLE)
-    with snapshot():
-        EXPORT_FORMATS[format].write(project, out, progress)
-
-
-def request_export(project: Project, format: str) -> Job:
-    if format not in EXPORT_FORMATS:
-        raise InputError(f"The formats are {', '.join(EXPORT_FORMATS)}.")
+def request_export(
+    project: Project, format: str, options: Options = NO_OPTIONS, *, owner: bool = False
+) -> Job:
+    """`owner` says whether the one who asks is an owner of the project."""
+    if (checked_format(format, options).for_owners or options.identified) and not owner:
+        raise InputError("Only an owner may export the whole project, or who the workers are.")
     with writing():
-        queued = project.jobs.filter(kind=Job.Kind.EXPORT, state=Job.State.QUEUED, arguments__format=format)
-        return queued.first() or enqueue(project, Job.Kind.EXPORT, format=format)
+        for job in project.jobs.filter(
+            kind=Job.Kind.EXPORT, state=Job.State.QUEUED, arguments__format=format
+        ):
+            if ExportFile(job).options == options:
+                return job
+        return enqueue(project, Job.Kind.EXPORT, format=format, options=asdict(options))
+
+
+def repeat_export(job: Job) -> Job:
+    """Any member may, as who can download the file does not depend on who asked for it."""
+    return request_export(job.project, job.arguments["format"], ExportFile(job).options, owner=True)
 
 
 def run_export(job: Job, progress: Progress) -> str:
-    """Leaves the file in storage, under the name in `job.arguments["stored"]`."""
-    job.arguments["withdrawals"] = withdrawals(job.project)
-    with tempfile.TemporaryFile() as out:
-        write_export(job.project, job.arguments["format"], cast(BinaryIO, out), progress)
-        job.arguments["size"] = out.tell()
-        job.arguments["stored"] = default_storage.save(f"exports/{secrets.token_hex(16)}", File(out))
+    file = ExportFile(job)
+    with making(job.project, file.format, file.options, progress) as made:
+        path = zipped(made.path, progress) if file.format.folder else made.path
+        job.arguments |= asdict(made.consent)
+        job.arguments |= {"size": path.stat().st_size, "sha256": sha256(path), "omissions": made.omissions}
+        store_result(job, path)
+    discard_leftovers(job.project)
     earlier = job.project.jobs.filter(kind=Job.Kind.EXPORT, state=Job.State.DONE).order_by("-id")
-    with writing():
-        job.save(update_fields=["arguments"])
-        for old in earlier[KEPT_EXPORTS - 1 :]:
-            default_storage.delete(old.arguments["stored"])
+    for old in earlier[KEPT_EXPORTS - 1 :]:
+        discard_result(old)
+        with writing():
             old.delete()
-    return "Ready to download."
+    return f"Ready to download. {omissions_in_words(made.omissions)}".strip()
+
+
+@dataclass
+class ExportFile:
+    """What an export job makes, or has made."""
+
+    job: Job
+
+    @cached_property
+    def format(self) -> ExportFormat:
+        return formats()[self.job.arguments["format"]]
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(**self.job.arguments.get("options", {}))
+
+    @property
+    def name(self) -> str:
+        return self.job.project.slug + self.format.suffix
+
+    @property
+    def size(self) -> int | None:
+        return self.job.arguments.get("size")
+
+    @property
+    def sha256(self) -> str:
+        return self.job.arguments.get("sha256", "")
+
+    @property
+    def omissions(self) -> dict[str, int]:
+        return self.job.arguments.get("omissions", {})
+
+    @property
+    def for_owners(self) -> bool:
+        return self.format.for_owners or self.options.identified
+
+    @cached_property
+    def withheld(self) -> bool:
+        made = self.job.arguments
+        if "withdrawals" not in made:
+            return False
+        return Consent(made.get("last_answer", 2**62), made["withdrawals"]).has_lapsed(self.job.project)
+
+
+def open_export(job: Job, *, owner: bool) -> File:
+    file = ExportFile(job)
+    if file.for_owners and not owner:
+        raise InputError("Only an owner may download that file.")
+    if job.state != Job.State.DONE:
+        raise InputError(f"There is no file to download, as the export is {job.state}.")
+    if file.withheld:
+        raise InputError(f"{WITHHELD}. Export again.")
+    return default_storage.open(job.arguments["stored"])

@@ -53,6 +53,7 @@ def start_study(page, title, kb, documents, ignore_labels=False, **settings):
 def download_export(page, project, what="links"):
     """`what` is "links" or "answers". Returns the path of the file."""
     page.goto(f"{project.get_absolute_url()}/export")
+    page.get_by_role("radio", name=what).check()
     with page.expect_response(lambda response: response.request.method == "POST"):
         page.get_by_role("button", name=f"Export {what}").click()
     job = project.jobs.filter(kind="export").latest("id")

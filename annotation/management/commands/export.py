@@ -1,19 +1,72 @@
-from argparse import ArgumentParser
+import re
+import shutil
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from pathlib import Path
 from typing import Any
 
-from annotation.actions.exporting import EXPORT_FORMATS, write_export
-from annotation.management.base import ProjectCommand, find_project, output, progress_bar
+from annotation.actions.exporting import checked_format, formats, making, omissions_in_words
+from annotation.errors import InputError
+from annotation.exports.packing import files_in, zipped
+from annotation.management.base import ProjectCommand, find_project, progress_bar
+from annotation.management.exporting import add_options, chosen_options, copy_out
+
+EXPORTED = re.compile(r"README\.md|croissant\.json|data/\w+/\w+\.parquet")
 
 
 class Command(ProjectCommand):
-    help = "Write a project's links or answers to a file."
+    help = "Write a project's links, answers or workers to a file."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--out", type=Path, required=True)
-        parser.add_argument("--format", choices=list(EXPORT_FORMATS), default="jsonl")
+        parser.add_argument(
+            "--out", type=Path, required=True, help="a file; for huggingface a folder or .zip"
+        )
+        parser.add_argument("--format", type=str.lower, default="jsonl", help="see below (default: jsonl)")
+        add_options(parser)
+        parser.add_argument("--identified", action="store_true", help="say who the workers are")
+        listed = (f"  {name:16}{format.description}" for name, format in formats().items())
+        parser.formatter_class, parser.epilog = RawDescriptionHelpFormatter, "\n".join(["formats:", *listed])
 
-    def handle(self, project: str, out: Path, format: str, **options: Any) -> None:
-        with output(out) as file, progress_bar() as progress:
-            write_export(find_project(project), format, file, progress)
+    def handle(self, project: str, out: Path, format: str, **given: Any) -> None:
+        options = chosen_options(given)
+        chosen, found = checked_format(format, options), find_project(project)
+        unpacked = chosen.folder and out.suffix.lower() != ".zip"
+        _check_target(out, unpacked)
+        with progress_bar() as progress, making(found, chosen, options, progress) as made:
+            if unpacked:
+                _replace_folder(made.path, out.resolve())
+            else:
+                copy_out((zipped(made.path, progress) if chosen.folder else made.path).open("rb"), out)
+        # Not on standard output, which may be the file.
+        if options.filter:
+            self.stderr.write(f"Mentions with {options.filter}: {made.mentions:,}.", style_func=str)
+        if made.omissions:
+            self.stderr.write(omissions_in_words(made.omissions), style_func=str)
+
+
+def _check_target(out: Path, folder: bool) -> None:
+    """Before the work, and not after it."""
+    if not out.parent.is_dir():
+        raise InputError(f"{out}: there is no folder {out.parent}.")
+    if out.exists() and out.is_dir() != folder:
+        raise InputError(
+            f"{out}: this format is written to a {'folder or a .zip file' if folder else 'file'}."
+        )
+    if folder and out.exists() and any(out.iterdir()):
+        ours = (out / "croissant.json").exists() and all(map(EXPORTED.fullmatch, files_in(out)))
+        if not ours:
+            raise InputError(f"{out} holds other files than an earlier export. Name a new or empty folder.")
+
+
+def _replace_folder(made: Path, out: Path) -> None:
+    partial, earlier = (out.with_name(f".{out.name}.{word}") for word in ("partial", "earlier"))
+    for leftover in (partial, earlier):
+        shutil.rmtree(leftover, ignore_errors=True)
+    try:
+        shutil.move(made, partial)
+        if out.exists():
+            out.rename(earlier)
+        partial.rename(out)
+    finally:
+        for leftover in (partial, earlier):
+            shutil.rmtree(leftover, ignore_errors=True)

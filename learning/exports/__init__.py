@@ -1,0 +1,3 @@
+"""The export formats that need what `learning` knows."""
+
+FORMATS = {}
