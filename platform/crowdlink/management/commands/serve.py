@@ -41,7 +41,7 @@ class Command(base.Command):
             server.serve(listener, [] if no_jobs else list(THREADS), processes)
 
     def links(self) -> dict[str, str]:
-        """No way in is written to what may be a log, on a public server or once the operator has a password."""
+        """None for what may be the log of a public server, or once the operator has a password."""
         operator = account(OPERATOR)
         if operator.has_usable_password() or (settings.PUBLIC_URL and not self.stdout.isatty()):
             return {}
