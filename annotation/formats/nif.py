@@ -1,0 +1,175 @@
+"""NIF 2 in Turtle, as GERBIL exchanges it. Turtle has no means to name another file or host to read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from io import RawIOBase
+from typing import Any, BinaryIO
+from urllib.parse import quote, unquote
+
+from msgspec import json
+
+from annotation.errors import InputError
+from annotation.formats.grouping import grouped
+from annotation.formats.identifiers import OWN_ENTITIES, as_iri, is_iri
+from annotation.formats.linked import Linked, Omissions, in_order, omit
+from annotation.formats.marks import Annotated, Mark, assemble, link
+from annotation.formats.offsets import Span
+from annotation.formats.source import Source
+from annotation.records import NIL
+
+PREFIXES = {
+    "nif": "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#",
+    "itsrdf": "http://www.w3.org/2005/11/its/rdf#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+}
+PROPERTIES = {
+    **{
+        PREFIXES["nif"] + n: n for n in ("isString", "referenceContext", "anchorOf", "beginIndex", "endIndex")
+    },
+    **{PREFIXES["itsrdf"] + n: n for n in ("taIdentRef", "taClassRef")},
+    "http://www.w3.org/1999/02/22-rdf-syntax-ns#type": "type",
+}
+# Parts of a text that are no mentions, unless they have a link.
+STRUCTURE = {PREFIXES["nif"] + n for n in ("Context", "Section", "Paragraph", "Title", "Sentence", "Word")}
+OWN_DOCUMENTS = "urn:crowdlink:document:"
+NOT_IN_KB = "http://aksw.org/notInWiki/"
+BASE = "http://document.invalid/"  # for a file whose IRIs are relative
+
+Node = dict[str, list[str]]  # values by property
+
+
+def recognises(opening: str) -> bool:
+    return (
+        bool(re.match(r"(?i)\s*+(?:#.*+\s*+)*+(?:@?prefix|@?base|<\S++\s++<)", opening))
+        and PREFIXES["nif"] in opening
+    )
+
+
+def read(source: Source) -> Iterator[Annotated]:
+    """A document's id is its IRI. If the file marks nothing at all, the mentions are left to be found."""
+    marked = False
+
+    def by_context() -> Iterator[tuple[str, tuple[str, Node]]]:
+        nonlocal marked
+        for iri, pairs in grouped(_triples(source)):
+            node: Node = defaultdict(list)
+            for name, value in dict.fromkeys(map(tuple, pairs)):
+                node[name].append(value)
+            if node["isString"]:
+                yield iri, (iri, node)
+            elif node["referenceContext"] and (node["taIdentRef"] or not STRUCTURE & {*node["type"]}):
+                marked = True
+                yield node["referenceContext"][0], (iri, node)
+
+    for context, parts in grouped(by_context()):
+        nodes = dict(parts)
+        whole = nodes.pop(context, None)
+        if whole is None:
+            raise InputError(f"{source.name}: mentions refer to <{context}>, which has no nif:isString.")
+        if nodes or whole.get("referenceContext", [context]) == [context]:  # else a sentence of another
+            document = _document(context, whole, nodes, source)
+            document.mentions = document.mentions if marked else None
+            yield document
+
+
+def _triples(source: Source) -> Iterator[tuple[str, tuple[str, str]]]:
+    from pyoxigraph import RdfFormat, Triple, parse
+
+    try:
+        for quad in parse(_Utf8(source), RdfFormat.TURTLE, base_iri=BASE, lenient=True):
+            if (name := PROPERTIES.get(quad.predicate.value)) and not isinstance(quad.object, Triple):
+                if "\0" in (value := quad.object.value):
+                    raise InputError(f"{source.name}, {quad.subject}: a NUL character cannot be stored.")
+                yield quad.subject.value, (name, value)
+    except SyntaxError as error:
+        raise InputError(f"{source.at(error.lineno or 1)}: this is not valid Turtle. {error.msg}") from None
+
+
+class _Utf8(RawIOBase):
+    """The source's checked lines, as the parser takes them."""
+
+    def __init__(self, source: Source) -> None:
+        self._lines, self._rest = source.lines(), memoryview(b"")
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._lines, "").encode())
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def _document(iri: str, context: Node, mentions: dict[str, Node], source: Source) -> Annotated:
+    origin = f"{source.name}, <{iri}>"
+    text, *others = context["isString"]
+    if others:
+        raise InputError(f"{origin}: it has two texts.")
+    first = _index(context, "beginIndex", origin) if context.get("beginIndex") else 0
+    marks, spellings = [], {}
+    for key, node in mentions.items():
+        where = f"{source.name}, <{key}>"
+        start, end = (_index(node, name, where) - first for name in ("beginIndex", "endIndex"))
+        refs = node.get("taIdentRef", [])
+        names = [_own(ref, OWN_ENTITIES) for ref in refs if "/notInWiki/" not in ref]
+        spellings[" ".join(names)] = names
+        answer = link(" ".join(names) or "NIL") if refs else None
+        quote, type = (next(iter(node.get(name, [])), None) for name in ("anchorOf", "taClassRef"))
+        marks.append(Mark(Span(start, end, quote, where), answer, type or ""))
+    id = _own(iri.removesuffix(f"#char=0,{len(text)}"), OWN_DOCUMENTS).removeprefix(BASE)
+    document = assemble(id, text, marks, origin)
+    document.spellings = spellings
+    return document
+
+
+def _index(node: Node, name: str, where: str) -> int:
+    values = node.get(name, [])
+    if len(values) != 1 or not re.fullmatch("[0-9]{1,9}", values[0]):
+        raise InputError(f"{where}: it needs one nif:{name}, a whole number.")
+    return int(values[0])
+
+
+def _own(iri: str, prefix: str) -> str:
+    """The id that an export made the IRI from, or else the IRI."""
+    return unquote(iri.removeprefix(prefix)).replace("\0", "%00") if iri.startswith(prefix) else iri
+
+
+def write(out: BinaryIO, rows: Iterable[Linked], omissions: Omissions) -> None:
+    out.write("".join(f"@prefix {name}: <{iri}> .\n" for name, iri in PREFIXES.items()).encode())
+    for document, spans in in_order(rows, omissions, holds_confidence=True):
+        text = document.text
+        iri = document.id if is_iri(document.id) else OWN_DOCUMENTS + quote(document.id, safe="")
+        context, stem = (iri, f"{iri};") if "#" in iri else (f"{iri}#char=0,{len(text)}", f"{iri}#")
+        nodes = [_string(context, "Context", 0, len(text), f"nif:isString {_literal(text)}")]
+        for mention, result in spans:
+            start, end = mention.start, mention.end
+            name, anchor = f"{stem}char={start},{end}", text[start:end]
+            unknown = result.entity == NIL
+            entity = NOT_IN_KB + quote("_".join(anchor.split()), safe="") if unknown else as_iri(result)
+            facts = [
+                f"nif:referenceContext <{context}>",
+                f"nif:anchorOf {_literal(anchor)}",
+                f"itsrdf:taIdentRef <{entity}>",
+                f'itsrdf:taConfidence "{result.confidence:.5g}"^^xsd:double',
+            ]
+            if is_iri(type := str(mention.extra.get("type") or result.type)):
+                facts.append(f"itsrdf:taClassRef <{type}>")
+            else:
+                omit(omissions, "mentions' types that are no IRIs", "type" in mention.extra)
+            # A mention of the whole text must not be the same node as its context.
+            nodes.append(_string(name + ";mention" * (name == context), "Phrase", start, end, *facts))
+        out.write("".join(nodes).encode())
+
+
+def _string(iri: str, kind: str, start: int, end: int, *facts: str) -> str:
+    lines = [
+        f"\n<{iri}> a nif:{kind}, nif:String, nif:RFC5147String",
+        f'nif:beginIndex "{start}"^^xsd:nonNegativeInteger',
+        f'nif:endIndex "{end}"^^xsd:nonNegativeInteger',
+        *facts,
+    ]
+    return " ;\n  ".join(lines) + " .\n"
+
+
+def _literal(text: str) -> str:
+    """Every escape of JSON's that msgspec writes is one of Turtle's too."""
+    return json.encode(text).decode()
