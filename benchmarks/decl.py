@@ -3,13 +3,15 @@
 score  tfidf and decl, trained on one split and scored on another, with CPU seconds
 table  the paper's table 3, on the training split's documents
 parts  the DCNN's cosine alone, with one part of the method changed at a time
-speed  the training step against a plain float32 version, and the device's agreement with the CPU
+speed  one network's training against a plain float32 version, and the device's agreement with the CPU
 """
 
 import copy
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -18,10 +20,9 @@ from torch.nn import functional
 
 from annotation.records import Document
 from benchmarks.measuring import (
-    TIMED_STEPS,
     Trial,
     accuracies,
-    compare_speed,
+    compare_training,
     compare_with_cpu,
     per_cent,
     row,
@@ -30,6 +31,7 @@ from benchmarks.measuring import (
 )
 from benchmarks.packs import without_labels
 from learning.crowd.decl import fit_crowd_features
+from learning.linking import steps
 from learning.linking.boosting import DeclClassifier
 from learning.linking.dcnn import Dcnn, Layer, encode
 from learning.linking.dcnn_texts import Texts
@@ -119,11 +121,11 @@ def parts(trial: Trial) -> None:
     crowd = fit_crowd_features(examples.mentions, dimensions)
     unanchored.targets.copy_(torch.from_numpy(np.concatenate([crowd.mentions, crowd.entities])))
     regress, tune = (anchored, 1, REGRESSION_STEPS), (FineTuning(examples), EPOCHS, FINE_TUNING_STEPS)
-    steps = REGRESSION_STEPS + FINE_TUNING_STEPS
+    both = REGRESSION_STEPS + FINE_TUNING_STEPS
     variants: dict[str, tuple[type[Dcnn], list[tuple[Regression | FineTuning, int, int]]]] = {
         "no training": (Dcnn, []),
-        "regression alone, no anchors": (Dcnn, [(unanchored, EPOCHS, steps)]),
-        "regression alone": (Dcnn, [(anchored, EPOCHS, steps)]),
+        "regression alone, no anchors": (Dcnn, [(unanchored, EPOCHS, both)]),
+        "regression alone": (Dcnn, [(anchored, EPOCHS, both)]),
         "fine-tuning alone": (Dcnn, [tune]),
         "both": (Dcnn, [regress, tune]),
         "both, without the layers": (WithoutLayers, [regress, tune]),
@@ -144,8 +146,15 @@ class PlainLayer(nn.Module):
         super().__init__()
         pairs, maps_in, maps_out, kernel = layer.kernels.shape
         self.convolution = nn.Conv1d(
-            pairs * maps_in, pairs * maps_out, kernel, padding=kernel - 1, groups=pairs
+            pairs * maps_in,
+            pairs * maps_out,
+            kernel,
+            padding=kernel - 1,
+            groups=pairs,
+            device=layer.kernels.device,
         )
+        self.convolution.weight = nn.Parameter(layer.kernels.transpose(1, 2).flatten(0, 1).flip(2))
+        self.convolution.bias = nn.Parameter(layer.biases.flatten().clone())
 
     def forward(self, values: torch.Tensor, k: int) -> torch.Tensor:
         folded = self.convolution(values.transpose(0, 1).flatten(1, 2))
@@ -154,28 +163,44 @@ class PlainLayer(nn.Module):
 
 
 class PlainDcnn(Dcnn):
-    """float32 throughout, and every text padded to the full window."""
+    """Every text is padded to the full window."""
 
-    def __init__(self, table: torch.Tensor, dimensions: int) -> None:
-        super().__init__(table, dimensions)
+    def __init__(self, start: Dcnn) -> None:
+        super().__init__(start.table, start.output.out_features)
+        self.to(start.table.device).load_state_dict(start.state_dict())
         self.layers = nn.ModuleList(PlainLayer(layer) for layer in self.modules() if isinstance(layer, Layer))
 
     def forward(self, texts: Texts) -> torch.Tensor:
-        with torch.autocast(self.table.device.type, enabled=False):
-            return self.output(self.read(texts))
+        return self.output(self.read(texts))
 
 
 def speed(trial: Trial) -> None:
     untrained = DeepCrowdFeatures.fit(trial.kb, without_labels(trial.labelled), trial.settings)
-    task, ours = (
-        FineTuning(untrained.examples(trial.kb, trial.labelled)),
-        copy.deepcopy(untrained.networks[0]),
+    examples = untrained.examples(trial.kb, [document for document in trial.labelled if fold_of(document)])
+    start = untrained.networks[0]
+    regression, tuning, device = Regression(start, examples), FineTuning(examples), start.table.device
+
+    def fit(network: Dcnn) -> Dcnn:
+        torch.manual_seed(trial.settings.seed)
+        list(train(network, regression, 1, REGRESSION_STEPS))
+        list(train(network, tuning, EPOCHS, FINE_TUNING_STEPS))
+        return network
+
+    def fit_plainly(network: Dcnn) -> Dcnn:
+        """Eager, and in float32."""
+        precision = mock.patch("learning.linking.dcnn_training.mixed_precision", nullcontext)
+        with mock.patch.object(steps, "FIXED_SHAPES", set()), precision:
+            return fit(network)
+
+    def quality(network: Dcnn) -> str:
+        return f"in-KB {cosine_accuracy(trial, replace(untrained, networks=[network, network]))}"
+
+    compare_training(
+        device, quality, plain=lambda: fit_plainly(PlainDcnn(start)), ours=lambda: fit(copy.deepcopy(start))
     )
-    device = ours.table.device
-    plain = PlainDcnn(ours.table, trial.settings.crowd_dimensions).to(device)
-    compare_speed(device, *(train(network, task, TIMED_STEPS, TIMED_STEPS + 1) for network in (plain, ours)))
     compare_with_cpu(
-        ours, lambda dcnn: encode(dcnn, Texts(*(t.to(dcnn.table.device) for t in task.mentions)))
+        fit(copy.deepcopy(start)),
+        lambda dcnn: encode(dcnn, Texts(*(t.to(dcnn.table.device) for t in tuning.mentions))),
     )
 
 

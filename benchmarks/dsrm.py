@@ -2,7 +2,7 @@
 
 table  the paper's tables 3, 6, 8 and 9: each measure's nDCG, and its in-KB accuracy in the graph
 graph  Milne-Witten's in-KB accuracy with no graph, with the paper's objective, and with ours at several μ
-speed  the training step against a plain float32 version, and the device's agreement with the CPU
+speed  the second stage against a plain float32 version, and the device's agreement with the CPU
 
 Relatedness is read from the pack's `relatedness` for `--test test`, and else from `relatedness_dev`: lines of
 {"query": id, "candidates": [{"id": id, "relevance": number}]}.
@@ -15,29 +15,29 @@ from unittest import mock
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 from torch.nn import functional
 
 from annotation.formats import read_json_lines
 from benchmarks.measuring import (
-    TIMED_STEPS,
     Trial,
     accuracies,
-    compare_speed,
+    compare_training,
     compare_with_cpu,
     row,
     run,
     timed,
 )
 from benchmarks.packs import without_labels
+from learning.linking import steps
 from learning.linking.device import choose_device
 from learning.linking.dsrm import Dsrm
 from learning.linking.dsrm_inputs import INPUTS, entity_features
-from learning.linking.dsrm_network import Network
+from learning.linking.dsrm_network import Bags, Network
 from learning.linking.dsrm_pairs import mention_pairs
-from learning.linking.dsrm_training import BATCH, DROPOUT, FIRST_GAMMA, Trainer, pair_loss
+from learning.linking.dsrm_training import DROPOUT, LAYER_RATE, TABLE_RATE, Trainer, full_steps, pair_loss
 from learning.linking.graph import Nodes, link_collectively, nearest_neighbours
-from learning.linking.relatedness import Measure, measure
+from learning.linking.relatedness import DotProduct, Measure, measure
 
 DEPTHS = (1, 5, 10)
 PRINTED_MU = 0.8
@@ -118,31 +118,53 @@ def graph(trial: Trial) -> None:
         row(f"ours, μ = {mu}", in_kb(mu))
 
 
-def plain_steps(trainer: Trainer) -> Iterator[None]:
-    """float32, autograd for the first layer too, and an entity computed as often as a batch has it."""
-    network, pairs = trainer.network, trainer.pairs
-    first_layer = nn.Parameter(network.table.clone())
-    optimiser = torch.optim.Adam([first_layer, *network.parameters()])
-    for examples in trainer.examples(pairs.draw((TIMED_STEPS + 1) * BATCH, trainer.random)).split(BATCH):
-        bags = trainer.features.of(examples.flatten())
-        sums = bags._replace(weights=functional.dropout(bags.weights, DROPOUT)).sum(first_layer)
-        optimiser.zero_grad()
+class PlainTrainer(Trainer):
+    """Eager float32, autograd for the first layer too, and an entity computed as often as a batch has it."""
+
+    def fit(self, count: int) -> Iterator[float]:
+        with mock.patch.object(steps, "FIXED_SHAPES", set()):
+            yield from super().fit(count)
+
+    def step(
+        self, examples: Tensor, pace: Tensor, gamma: Tensor, shift: Tensor, slots: Tensor | None
+    ) -> None:
+        features, rows, table = (
+            self.features,
+            examples.flatten(),
+            self.network.table.detach().requires_grad_(),
+        )
+        sizes = features.starts[rows + 1] - features.starts[rows]
+        starts, owners = sizes.cumsum(0) - sizes, torch.repeat_interleave(sizes)
+        places = torch.arange(len(owners), device=self.device) + (features.starts[rows] - starts)[owners]
+        weights = functional.dropout(features.weights[places], DROPOUT)
+        sums = Bags(features.buckets[places], weights, starts, owners, places).sum(table)
         pair_loss(
-            network(sums).unflatten(0, examples.shape), examples, FIRST_GAMMA, pairs.batch_weight
+            self.network(sums).unflatten(0, examples.shape), examples, gamma, self.pairs.batch_weight
         ).backward()
-        optimiser.step()
-        yield
+        steps.descend(self.adam, pace * LAYER_RATE)
+        assert table.grad is not None
+        self.squared_gradients += table.grad.square().mean(1)
+        self.network.table -= pace * TABLE_RATE * self.squared_gradients.rsqrt()[:, None] * table.grad
 
 
 def speed(trial: Trial) -> None:
     kb, device, seed = trial.kb, choose_device(trial.settings.device), trial.settings.seed
     features, pairs = entity_features(kb), mention_pairs(kb, trial.labelled)
-    plain, ours = (
-        Trainer(Network.untrained(len(kb), seed).to(device), features, pairs, FIRST_GAMMA, seed)
-        for _ in range(2)
-    )
-    compare_speed(device, plain_steps(plain), ours.fit(TIMED_STEPS + 1))
-    compare_with_cpu(ours.network, lambda network: network.embed(features))
+    start, queries = Dsrm.fit(kb, [], trial.settings), list(read_queries(trial))
+
+    def train(kind: type[Trainer]) -> Network:
+        network = start.network.copy_for(len(kb))
+        list(kind(network, features, pairs, start.gamma, seed).fit(full_steps(pairs)))
+        return network
+
+    def quality(network: Network) -> str:
+        related = DotProduct(network.embed(features))
+        ndcg = np.mean([ranking_scores(query, related)[len(DEPTHS) - 1] for query in queries])
+        in_kb, _ = accuracies(link_collectively(kb, without_labels(trial.test), related), trial.test)
+        return f"nDCG@{DEPTHS[-1]} {ndcg:.3f}, linking {in_kb}"
+
+    compare_training(device, quality, plain=partial(train, PlainTrainer), ours=partial(train, Trainer))
+    compare_with_cpu(start.network, lambda network: network.embed(features))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from learning.linking.decl import mentions_of
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.settings import Settings
 
-TIMED_STEPS = 20
+GPU_REPEATS = 5
 Result = TypeVar("Result")
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -72,8 +72,14 @@ def accuracies(found: Sequence[Sequence[Distribution]], test: list[Document]) ->
     return in_kb, per_cent(ranking[0] == gold for ranking, gold in pairs)
 
 
-def compare_speed(device: torch.device, plain: Iterable[object], ours: Iterable[object]) -> None:
-    """Both yield after each training step. A GPU is timed by the clock, and a CPU by its own time."""
+def compare_training(
+    device: torch.device, quality: Callable[[Network], str], **trainings: Callable[[], Network]
+) -> None:
+    """Time whole trainings, `plain` and `ours` among them, and judge what each has learnt.
+
+    A GPU is timed by the clock: the median of several turns, after one to warm up. A CPU is timed once, by
+    its own time.
+    """
 
     def now() -> float:
         if device.type == "cuda":
@@ -81,16 +87,23 @@ def compare_speed(device: torch.device, plain: Iterable[object], ours: Iterable[
             return time.perf_counter()
         return time.process_time()
 
-    slow, fast = (1000 * median(np.diff([now() for _ in steps])) for steps in (plain, ours))
-    row(
-        f"a step on {device}",
-        f"plain {slow:.1f} ms",
-        f"ours {fast:.1f} ms",
-        f"{slow / fast:.1f} times as fast",
-    )
+    row(torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU", f"torch {torch.__version__}")
+    seconds = {}
+    for name, training in trainings.items():
+        times = []
+        for _ in range(1 + GPU_REPEATS if device.type == "cuda" else 1):
+            start, network = now(), training()
+            times.append(now() - start)
+        seconds[name] = median(warm := times[-GPU_REPEATS:])
+        spread = f"{min(warm):.2f} to {max(warm):.2f}, the first {times[0]:.2f}"
+        row(name, f"{seconds[name]:.2f} s ({spread})", quality(network))
+    row(f"{seconds['plain'] / seconds['ours']:.1f} times as fast")
 
 
 def compare_with_cpu(network: Network, vectors: Callable[[Network], np.ndarray]) -> None:
     """How far the same weights' unit vectors differ between their device and the CPU."""
-    gap = abs(vectors(network) - vectors(copy.deepcopy(network).cpu())).max()
-    row("largest difference from the CPU's vectors", f"{gap:.1e}")
+    gaps = np.linalg.norm(vectors(network) - vectors(copy.deepcopy(network).cpu()), axis=1)
+    row(
+        "distance from the CPU's vectors",
+        *(f"{q:.1%} within {np.quantile(gaps, q):.0e}" for q in (0.5, 0.999, 1)),
+    )

@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from learning.linking.dcnn_texts import WINDOW, Texts
+from learning.linking.steps import has_fixed_shapes
 from learning.linking.word_vectors import PADDING, WORD_DIMENSIONS
 
 MAPS = (3, 4, 2)
@@ -99,6 +100,9 @@ class Dcnn(nn.Module):
     def forward(self, texts: Texts) -> torch.Tensor:
         """(texts, d). A text's result does not depend on the others in its batch."""
         is_long = texts.words[:, SHORT] != PADDING
+        if has_fixed_shapes(is_long):
+            as_long, as_short = self.read(texts), self.read(texts.take(slice(None), SHORT))
+            return self.output(torch.where(is_long[:, None], as_long, as_short)).float()
         short, long = (~is_long).nonzero()[:, 0], is_long.nonzero()[:, 0]
         features = torch.cat([self.read(texts.take(short, SHORT)), self.read(texts.take(long, WINDOW))])
         return self.output(features[torch.cat([short, long]).argsort()]).float()
@@ -107,7 +111,7 @@ class Dcnn(nn.Module):
         """(texts, features): the convolutions' result, and beside it the name's and the context's sums."""
         emphasis = torch.where(texts.is_name, 1, CONTEXT_EMPHASIS).unsqueeze(2)
         rows = texts.words % CORRECTED_WORDS + CORRECTED_WORDS * texts.is_name
-        corrections = functional.embedding(rows, self.corrections, padding_idx=PADDING, sparse=True)
+        corrections = functional.embedding(rows, self.corrections, PADDING, sparse=not has_fixed_shapes(rows))
         words = functional.embedding(texts.words, self.table).addcmul(emphasis, corrections)
         values = (words * (emphasis * WORD_DIMENSIONS**0.5)).permute(2, 0, 1).unsqueeze(2)
         for number, layer in enumerate(self.layers, 1):

@@ -13,6 +13,7 @@ from learning.crowd.decl import Anchors, crowd_votes, fit_crowd_features
 from learning.linking.dcnn import Dcnn, encode
 from learning.linking.dcnn_texts import Texts
 from learning.linking.device import mixed_precision
+from learning.linking.steps import RowAdam, descend, distinct, replayed
 
 BATCH = 128
 MIN_BATCHES = 8  # in an epoch, so that a small project takes enough steps
@@ -47,6 +48,9 @@ class Regression:
     def __len__(self) -> int:
         return len(self.targets)
 
+    def batch(self, rows: torch.Tensor) -> tuple[torch.Tensor]:
+        return (rows,)
+
     def loss(self, network: Dcnn, rows: torch.Tensor) -> torch.Tensor:
         """Equation 17."""
         return (network(self.texts.take(rows)) - self.targets[rows]).square().sum(dim=1).mean()
@@ -71,12 +75,14 @@ class FineTuning:
     def __len__(self) -> int:
         return len(self.options)
 
-    def loss(self, network: Dcnn, rows: torch.Tensor) -> torch.Tensor:
+    def batch(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return rows, torch.rand(len(rows), MAX_OPTIONS)
+
+    def loss(self, network: Dcnn, rows: torch.Tensor, luck: torch.Tensor) -> torch.Tensor:
         """Minus the log likelihood of the labels, if the truth follows a softmax of the options' cosines."""
         options, evidence = self.options[rows], self.evidence[rows]
-        priority = evidence + torch.rand(options.shape).to(rows.device) / 2
-        drawn = priority.masked_fill(options < 0, -1).topk(DRAWN_OPTIONS).indices
-        entities = options.gather(1, drawn).clamp(min=0).unique()
+        drawn = (evidence + luck / 2).masked_fill(options < 0, -1).topk(DRAWN_OPTIONS).indices
+        entities = distinct(options.gather(1, drawn).clamp(min=0))
         vectors = functional.normalize(network(self.mentions.take(rows).join(self.entities.take(entities))))
         # An option that was drawn for another mention of the batch comes free.
         places = torch.searchsorted(entities, options).clamp(max=len(entities) - 1)
@@ -117,20 +123,19 @@ def train(
     """Take steps of Adam at a rate that falls to zero, and yield the share done after each."""
     per_epoch = max(math.ceil(len(task) / BATCH), min(MIN_BATCHES, len(task)))
     # Random draws come from the CPU, so that every device sees the same batches.
-    orders = (torch.randperm(len(task)).to(network.table.device) for _ in range(epochs))
+    orders = (torch.randperm(len(task)) for _ in range(epochs))
     batches = [rows for order in orders for rows in order.tensor_split(per_epoch)][:max_steps]
-    shared = [weights for weights in network.parameters() if weights is not network.corrections]
-    optimisers = [
-        torch.optim.Adam(shared, pace * LEARNING_RATE, fused=True),
-        torch.optim.SparseAdam([network.corrections], pace * CORRECTION_RATE),
-    ]
-    schedules = [torch.optim.lr_scheduler.LinearLR(each, 1, 0, len(batches)) for each in optimisers]
-    for step, rows in enumerate(batches, 1):
-        with mixed_precision(rows.device):
-            loss = task.loss(network, rows)
+    device, row_adam = network.table.device, RowAdam(network.corrections)
+    adam = torch.optim.Adam([w for w in network.parameters() if w is not network.corrections], fused=True)
+
+    def step(pace: torch.Tensor, *batch: torch.Tensor) -> None:
+        with mixed_precision(device):
+            loss = task.loss(network, *batch)
         loss.backward()
-        for schedule in schedules:
-            schedule.optimizer.step()
-            schedule.step()
-        network.zero_grad()
-        yield step / len(batches)
+        descend(adam, pace * LEARNING_RATE)
+        row_adam.descend(pace * CORRECTION_RATE)
+
+    take_step = replayed(step, device)
+    for done, rows in enumerate(batches):
+        take_step(torch.tensor(pace * (1 - done / len(batches))), *task.batch(rows))
+        yield (done + 1) / len(batches)

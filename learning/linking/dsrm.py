@@ -1,5 +1,6 @@
 """The deep semantic relatedness model of Huang, Heck and Ji (2015): a vector for each entity."""
 
+import hashlib
 import json
 import math
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ class Dsrm:
     network: Network
     gamma: float
     inputs: Sequence[str]
-    kb_digest: str  # of the KB that the first stage was fitted on
+    kb_digest: str  # of the features that the first stage was fitted on
 
     @classmethod
     def fit(
@@ -54,8 +55,9 @@ class Dsrm:
         )
         network.to(choose_device(settings.device))
         gamma = previous.gamma if previous else FIRST_GAMMA
+        digest = hashlib.sha256(features.indptr.tobytes() + features.indices.tobytes()).hexdigest()
         stages = []
-        if not previous or previous.kb_digest != kb.digest:
+        if not previous or previous.kb_digest != digest:
             stages.append(("the knowledge base", graph_pairs(kb), WARM_EFFORT if previous else 1))
         if documents:
             stages.append(("linked mentions", mention_pairs(kb, documents), 1))
@@ -64,7 +66,7 @@ class Dsrm:
             for done in trainer.fit(math.ceil(effort * full_steps(pairs))):
                 progress(f"Learning relatedness from {source}", (number + done) / len(stages))
             gamma = trainer.gamma
-        return cls(network, gamma, inputs, kb.digest)
+        return cls(network, gamma, inputs, digest)
 
     def vectors(self, kb: KnowledgeBase) -> np.ndarray:
         """(len(kb), 300) unit float32 vectors by row, also for entities that training never saw."""

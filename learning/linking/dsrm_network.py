@@ -23,6 +23,7 @@ class Bags(NamedTuple):
     weights: Tensor  # (features,)
     starts: Tensor  # (entities,) where each entity's features begin
     owners: Tensor  # (features,) the entity that each belongs to
+    places: Tensor  # (features,) where each was taken from
 
     def sum(self, table: Tensor) -> Tensor:
         """(entities, UNITS): each entity's weighted sum of the table's rows."""
@@ -40,12 +41,25 @@ class Features:
         self.buckets = torch.as_tensor(matrix.indices % len(network.table), dtype=torch.int32, device=device)
         self.weights = torch.as_tensor(matrix.data, dtype=torch.float32, device=device)
 
-    def of(self, rows: Tensor) -> Bags:
-        sizes = self.starts[rows + 1] - self.starts[rows]
-        starts = sizes.cumsum(0) - sizes
-        owners = torch.repeat_interleave(sizes)
-        places = torch.arange(len(owners), device=rows.device) + (self.starts[rows] - starts)[owners]
-        return Bags(self.buckets[places], self.weights[places], starts, owners)
+    def sizes(self, rows: Tensor) -> Tensor:
+        """How many features each of `rows` has. They rise along the last axis, and a repeat gets none."""
+        is_first = functional.pad(rows.diff() != 0, (1, 0), value=True)
+        return (self.starts[rows + 1] - self.starts[rows]) * is_first
+
+    def of(self, rows: Tensor, slots: Tensor | None = None) -> Bags:
+        """`slots` counts up to a fixed length. Each bag gets a share of the spare ones, with no weight."""
+        sizes = self.sizes(rows)
+        ends = sizes.cumsum(0)
+        if slots is not None:
+            ends += (len(slots) - ends[-1]) * torch.arange(1, len(rows) + 1, device=rows.device) // len(rows)
+        starts = functional.pad(ends[:-1], (1, 0))
+        owners = (
+            torch.repeat_interleave(sizes) if slots is None else torch.searchsorted(ends, slots, right=True)
+        )
+        within = torch.arange(len(owners), device=rows.device) - starts[owners]
+        places = (self.starts[rows][owners] + within) % len(self.weights)
+        weights = self.weights[places] * (within < sizes[owners])
+        return Bags(self.buckets[places], weights, starts, owners, places)
 
 
 def buckets_for(entities: int) -> int:
@@ -91,6 +105,6 @@ class Network(nn.Module):
         features = Features(matrix, self)
         rows = torch.arange(matrix.shape[0], device=self.table.device)
         vectors = np.empty((len(rows), UNITS), np.float32)
-        for chunk in chunks(len(rows)):
+        for chunk in chunks(len(rows)) if len(rows) else ():
             vectors[chunk] = self(features.of(rows[chunk]).sum(self.table)).cpu().numpy()
         return vectors

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import sparse
+from torch import Tensor
 
 from annotation.records import Document, Mention
 from learning.linking.dsrm_inputs import counts, one_hot, words
@@ -39,11 +41,13 @@ class Lottery:
         self.weights = weights
         self.totals = np.append(0, weights.data.cumsum(dtype=np.float64))
 
-    def draw(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """None of `rows` is empty."""
-        starts, ends = self.weights.indptr[rows], self.weights.indptr[rows + 1]
-        places = self.totals.searchsorted(random.uniform(self.totals[starts], self.totals[ends])) - 1
-        return self.weights.indices[places.clip(starts, ends - 1)]
+    def draw(self, rows: Tensor, random: np.random.Generator) -> Tensor:
+        """None of `rows` is empty. The luck comes from the CPU, so that every device draws the same."""
+        arrays = self.weights.indptr, self.weights.indices, self.totals, random.random(rows.shape)
+        bounds, columns, totals, luck = (torch.as_tensor(array, device=rows.device) for array in arrays)
+        starts, ends = bounds[rows], bounds[rows + 1]
+        places = torch.searchsorted(totals, totals[starts].lerp(totals[ends], luck)) - 1
+        return columns[places.clamp(starts, ends - 1)].long()
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,12 @@ class Pairs:
         weights = 1 / np.sqrt(pairs_of[self.first[training]] * pairs_of[self.second[training]])
         return random.choice(training, count, p=weights / weights.sum())
 
-    def examples(self, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def examples(self, chosen: np.ndarray, random: np.random.Generator, device: torch.device) -> Tensor:
         """(chosen, 2 + NEGATIVES): an entity, a related one, and rivals of the related one."""
-        pools = self.pools.draw(np.repeat(chosen[:, None], NEGATIVES, axis=1), random)
-        return np.column_stack([self.first[chosen], self.second[chosen], self.members.draw(pools, random)])
+        arrays = chosen, self.first[chosen], self.second[chosen]
+        pairs, first, second = (torch.as_tensor(array, dtype=torch.int64, device=device) for array in arrays)
+        pools = self.pools.draw(pairs[:, None].expand(-1, NEGATIVES), random)
+        return torch.column_stack([first, second, self.members.draw(pools, random)])
 
 
 def graph_pairs(kb: KnowledgeBase) -> Pairs:

@@ -135,7 +135,7 @@ def test_pairs_grow_in_proportion_to_densely_packed_mentions():
 def test_negatives_are_the_other_candidates_and_the_likely_ones_most_often():
     candidates = [Candidate("baker0", 0.5), Candidate("judge0", 0.45), Candidate("miner0", 0.05)]
     pairs = pairs_of(Mention(0, 1, gold="sailor0"), Mention(2, 3, candidates, gold="baker0"))
-    examples = pairs.examples(np.zeros(400, int), np.random.default_rng(0))
+    examples = pairs.examples(np.zeros(400, int), np.random.default_rng(0), torch.device("cpu")).numpy()
     assert examples.shape == (400, 2 + NEGATIVES)
     assert set(examples[:, 2:].flat) == {KB.rows["judge0"], KB.rows["miner0"]}
     assert (examples[:, 2:] == KB.rows["judge0"]).mean() == pytest.approx(0.75, abs=0.04)
@@ -143,7 +143,7 @@ def test_negatives_are_the_other_candidates_and_the_likely_ones_most_often():
 
 def test_a_lottery_keeps_to_its_row():
     lottery = Lottery(sparse.csr_array([[1e9, 0, 0], [0, 0, 0], [0, 1e-9, 0], [0, 0, 1]]))
-    assert lottery.draw(np.array([3, 2, 0] * 9), np.random.default_rng(0)).tolist() == [2, 1, 0] * 9
+    assert lottery.draw(torch.tensor([3, 2, 0] * 9), np.random.default_rng(0)).tolist() == [2, 1, 0] * 9
 
 
 def test_the_loss_is_the_papers_softmax_and_the_right_entity_is_never_its_own_rival():
@@ -155,7 +155,7 @@ def test_the_loss_is_the_papers_softmax_and_the_right_entity_is_never_its_own_ri
 def test_the_tables_update_follows_the_gradient_that_autograd_finds():
     network = Network.untrained(len(KB), 0)
     trainer = Trainer(network, entity_features(KB), graph_pairs(KB), 10, 0)
-    bags, upstream = trainer.features.of(torch.tensor([3, 50, 7])), torch.randn(3, 300)
+    bags, upstream = trainer.features.of(torch.tensor([3, 7, 50])), torch.randn(3, 300)
     before = network.table.clone().requires_grad_()
     bags.sum(before).backward(upstream)
     trainer.update_table(bags, upstream, rate=0.1)
@@ -190,9 +190,10 @@ def test_linked_mentions_teach_what_the_kb_does_not_say(dsrm, half_precision, mo
 
 
 def test_an_entity_that_training_never_saw_lands_among_its_like(dsrm):
-    newcomers = [Entity("x", "Xq", "bakes bread in an oven"), Entity("y", "Yq", links=["judge1", "judge2"])]
+    kinds = {"description": "bakes bread in an oven"}, {"links": ["judge1", "judge2"]}
+    newcomers = [Entity(f"{list(kind)} {n}", f"Xq{n}", **kind) for kind in kinds for n in range(5)]
     vectors = dsrm.vectors(KnowledgeBase([*KB.entities, *newcomers]))
-    closeness = (vectors[-2:] @ vectors[:-2].T).reshape(2, 4, PEOPLE).mean(axis=2)
+    closeness = (vectors[-10:] @ vectors[:-10].T).reshape(2, 5, 4, PEOPLE).mean(axis=(1, 3))
     assert closeness.argmax(axis=1).tolist() == [1, 2]
 
 
