@@ -9,12 +9,12 @@ from annotation import quality, records
 from annotation.actions.changes import note_new_evidence
 from annotation.actions.leasing import has_room, held_tasks
 from annotation.actions.settling import lock_group, save_group
-from annotation.consensus import Standing, judge
+from annotation.consensus import Standing, judge_and_weigh
 from annotation.database import insert_row, update_rows
 from annotation.errors import InputError, NotFound
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker
 from annotation.prepared import prepared
-from annotation.queries.tallies import Tallies, Tally, read_tallies
+from annotation.queries.tallies import LEFT_OUT, Tallies, Tally, read_tallies
 from annotation.records import Outcome
 
 TESTS = (Purpose.CHECK, Purpose.QUALIFICATION)
@@ -49,9 +49,9 @@ def record_answer(worker: Worker, task_id: int, choice: Choice) -> Answer | None
     task.state = Task.State.ANSWERED
     update_rows([task], ["state"])
 
-    judgement = _judgement(worker, tallies, tally, answer)
+    judgement, weighed = _judged(worker, tallies, tally, answer)
     tally.add(_as_record(answer), task.purpose, worker.status)
-    save_group(worker.project, tallies)
+    save_group(worker.project, tallies, None if worker.status in LEFT_OUT else weighed)
     _count(worker, answer, judgement, 1)
     return answer
 
@@ -75,7 +75,7 @@ def undo_answer(worker: Worker, task_id: int) -> None:
     tally = next(tally for tally in tallies if tally.mention.pk == task.mention_id)
     tally.mention.held += 1
     save_group(worker.project, tallies)
-    _count(worker, answer, _judgement(worker, tallies, tally, answer), -1)
+    _count(worker, answer, _judged(worker, tallies, tally, answer)[0], -1)
     note_new_evidence(worker.project)
 
 
@@ -139,12 +139,16 @@ def _as_record(answer: Answer) -> records.Answer:
     )
 
 
-def _judgement(worker: Worker, tallies: Tallies, tally: Tally, answer: Answer) -> Standing:
-    """What an answer, which the tallies do not hold, tells about its worker."""
+def _judged(
+    worker: Worker, tallies: Tallies, tally: Tally, answer: Answer
+) -> tuple[Standing, list[records.Consensus]]:
+    """What an answer, which the tallies do not hold, tells about its worker and about the mentions."""
     (group,) = tallies.groups
     tallies.standings[worker.pk] = worker.standing
     items = [member.item for member in group]
-    return judge(worker.project.crowd, items, group.index(tally), _as_record(answer), tallies.standings)
+    return judge_and_weigh(
+        worker.project.crowd, items, group.index(tally), _as_record(answer), tallies.standings
+    )
 
 
 def _count(worker: Worker, answer: Answer, judgement: Standing, sign: int) -> None:

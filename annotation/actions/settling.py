@@ -46,16 +46,16 @@ def lock_group(document_id: int, group: int) -> QuerySet[Mention]:
     return locked(Mention.objects.filter(document=document_id, group=group)).order_by("id")
 
 
-def save_group(project: Project, tallies: Tallies) -> None:
+def save_group(project: Project, tallies: Tallies, weighed: list[Consensus] | None = None) -> None:
     """Settle mentions that `lock_group` gave."""
-    settle(project, tallies)
+    settle(project, tallies, weighed)
     update_rows([tally.mention for tally in tallies], [*SETTLED_FIELDS, "held"], versioned=True)
 
 
-def settle(project: Project, tallies: Tallies) -> None:
-    """Set the SETTLED_FIELDS of the mentions, without saving them."""
+def settle(project: Project, tallies: Tallies, weighed: list[Consensus] | None = None) -> None:
+    """Set the SETTLED_FIELDS of the mentions, without saving them. A caller may have `weighed` them."""
     retired = retired_entities(project, (tally.choice for tally in tallies))
-    for tally, consensus in tallies.weigh(project):
+    for tally, consensus in zip(tallies, weighed, strict=True) if weighed else tallies.weigh(project):
         mention = tally.mention
         ranking = [(e, round(p, 5)) for e, p in consensus.probabilities.items() if e != NIL]
         mention.ranking = ranking[:RANKING_LENGTH]

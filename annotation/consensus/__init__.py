@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from annotation.consensus.batch import answerers, believe, weigh_all
+from annotation.consensus.belief import to_consensus
 from annotation.consensus.kinds import KNOWS, NEWCOMER, Crowd, Reliability, Standing, reliability
 from annotation.consensus.table import Item, Table
-from annotation.records import Answer, Outcome
+from annotation.records import Answer, Consensus, Outcome
 
 __all__ = [
     "NEWCOMER",
@@ -18,6 +19,7 @@ __all__ = [
     "Standing",
     "bad_span_probability",
     "judge",
+    "judge_and_weigh",
     "reliability",
     "weigh_all",
 ]
@@ -31,10 +33,18 @@ def judge(
     crowd: Crowd, group: Sequence[Item], position: int, answer: Answer, standings: Mapping[int, Standing]
 ) -> Standing:
     """What an answer to `group[position]` adds to its worker's standing. The group does not hold it yet."""
+    return judge_and_weigh(crowd, group, position, answer, standings)[0]
+
+
+def judge_and_weigh(
+    crowd: Crowd, group: Sequence[Item], position: int, answer: Answer, standings: Mapping[int, Standing]
+) -> tuple[Standing, list[Consensus]]:
+    """That, and the consensus of each item with the answer."""
     items = list(group)
     items[position] = replace(items[position], answers=[answer, *items[position].answers])
     earlier = sum(len(item.answers) for item in items[:position])
-    return believe(crowd, Table([items]), standings).judgements()[earlier]
+    belief = believe(crowd, Table([items]), standings)
+    return belief.judgements()[earlier], to_consensus(belief.table, belief.posterior, belief.evidence)
 
 
 def bad_span_probability(crowd: Crowd, item: Item, standings: Mapping[int, Standing]) -> float:
