@@ -4,6 +4,8 @@ import logging
 import os
 import shutil
 import socket
+from importlib import import_module
+from pathlib import Path
 from time import perf_counter
 
 from django.conf import settings
@@ -54,10 +56,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
 urlpatterns = [path("healthz", health), path("readyz", ready), path("metrics", metrics)]
 
 
+def metrics_folder(port: int) -> Path:
+    return settings.DATA / "metrics" / f"{socket.gethostname()}-{port}"
+
+
 def share_metrics(port: int) -> None:
     """Call it before a server's web processes start. They add up their counts in this folder."""
     if settings.METRICS_TOKEN:
-        folder = settings.DATA / "metrics" / f"{socket.gethostname()}-{port}"
+        folder = metrics_folder(port)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)  # read when prometheus_client is imported
@@ -65,6 +71,7 @@ def share_metrics(port: int) -> None:
 
 def watch(get_response: Handler) -> Handler:
     """Probes come by IP address, so they are answered here, before the host name is checked."""
+    import_module(settings.ROOT_URLCONF)  # no worker should wait for this once a probe has said "ready"
     probes = {f"/{route.pattern}": route.callback for route in urlpatterns}
     counting = bool(settings.METRICS_TOKEN)
     if counting:

@@ -27,7 +27,8 @@ MOST_ROWS = 2000
 
 
 def all_files() -> set[StoredFile]:
-    return {(alias, name) for alias in archive.STORAGES for name in stored_files(storages[alias])}
+    stored = ((alias, name) for alias in archive.STORAGES for name in stored_files(storages[alias]))
+    return {file for file in stored if not file[1].endswith(".partial")}  # one that DiskStorage is writing
 
 
 def back_up(out: IO[bytes], progress: Progress) -> Manifest:
