@@ -1,23 +1,41 @@
 """Tests share one real installation in a temporary folder. Each makes projects of its own.
 
-It runs on SQLite, or on the PostgreSQL database that TEST_DATABASE_URL names.
+It runs on SQLite, or on the servers that TEST_DATABASE_URL and TEST_REDIS_URL name. There each of
+pytest's processes takes a database of its own.
 """
 
 import atexit
 import os
 import shutil
 import tempfile
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import django
+import psycopg2
 import pytest
 from hypothesis import Phase, settings
 
 DATA = tempfile.mkdtemp(prefix="crowdlink-test-")
 atexit.register(shutil.rmtree, DATA, ignore_errors=True)
+PROCESS = os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")
+REDIS = os.environ.get("TEST_REDIS_URL", "")
+
+
+def own_database(url):
+    name = f"crowdlink_test_{os.getpid()}"
+    with closing(psycopg2.connect(url)) as server:
+        server.autocommit = True
+        server.cursor().execute(f"CREATE DATABASE {name}")
+    return urlsplit(url)._replace(path=name).geturl()
+
+
 os.environ.update(
     CROWDLINK_DATA=DATA,
     CROWDLINK_URL="",
-    DATABASE_URL=os.environ.get("TEST_DATABASE_URL", ""),
+    DATABASE_URL=own_database(url) if (url := os.environ.get("TEST_DATABASE_URL")) else "",
+    REDIS_URL=REDIS and f"{REDIS}/{PROCESS}",
+    STORAGE_URL="",
     DJANGO_SETTINGS_MODULE="crowdlink.settings",
     DJANGO_ALLOW_ASYNC_UNSAFE="1",  # Playwright keeps an event loop in the tests' thread
 )

@@ -12,8 +12,10 @@ from annotation.actions.settling import lock_group, save_group
 from annotation.consensus import Standing, judge_and_weigh
 from annotation.database import insert_row, update_rows
 from annotation.errors import InputError, NotFound
+from annotation.merges import followed
 from annotation.models import Answer, Entity, Mention, Purpose, Task, Worker
 from annotation.prepared import prepared
+from annotation.queries.retired import as_merged, successors
 from annotation.queries.tallies import LEFT_OUT, Tallies, Tally, read_tallies
 from annotation.records import Outcome
 
@@ -107,6 +109,7 @@ def _check_entity(worker: Worker, task: Task, choice: Choice) -> None:
 def _new_answer(worker: Worker, task: Task, mention: Mention, choice: Choice) -> Answer:
     now = timezone.now()
     meant = records.meaning(choice.outcome, choice.entity)
+    meant = followed(meant, successors(worker.project, [meant]))
     return Answer(
         project=worker.project,
         worker=worker,
@@ -134,9 +137,10 @@ def _admit_late(answer: Answer, mention: Mention) -> None:
 
 def _as_record(answer: Answer) -> records.Answer:
     task = answer.task
-    return records.Answer(
+    given = records.Answer(
         answer.worker_id, task.shown, Outcome(answer.outcome), answer.entity, task.suggestion
     )
+    return as_merged(answer.project, [given])[0]
 
 
 def _judged(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.core.files.storage import default_storage
 from django.db import IntegrityError
 from django.db.models import BooleanField, F, Field
 from django.utils.text import slugify
@@ -15,10 +14,12 @@ from annotation import folders
 from annotation.actions import uploads
 from annotation.actions.changes import lock_project
 from annotation.actions.settling import plan_project
+from annotation.actions.storing import discard_files
 from annotation.database import BATCH, locked, writing
 from annotation.errors import InputError
 from annotation.jobs import cancel, enqueue_once
 from annotation.models import Entity, Invitation, Job, Project, Role
+from annotation.models.knowledge import Merge
 from annotation.models.projects import ASKING_SETTINGS, SETTING_NAMES
 from annotation.queries.progress import committed
 from annotation.records import Progress
@@ -189,14 +190,13 @@ def delete_project(project: Project) -> None:
         delete_project(simulation)
     for rows in (
         *(project.answers.all(), project.tasks.all(), project.mentions.all(), project.documents.all()),
-        Entity.objects.filter(kb__project=project),
+        *(Entity.objects.filter(kb__project=project), Merge.objects.filter(kb__project=project)),
     ):
         while ids := list(rows.values_list("id", flat=True)[:BATCH]):
             with writing():
                 rows.model._default_manager.filter(pk__in=ids).only("id").delete()
     uploads.discard(project.dropped_files.values_list("upload", flat=True))
-    for export in project.jobs.filter(kind=Job.Kind.EXPORT, arguments__has_key="stored"):
-        default_storage.delete(export.arguments["stored"])
+    discard_files(project)
     folder = project.folder
     with writing():
         project.delete()

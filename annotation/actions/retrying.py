@@ -1,7 +1,7 @@
 """Trying a job again."""
 
 from annotation.actions.dropping import load_files
-from annotation.actions.exporting import request_export
+from annotation.actions.exporting import repeat_export
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.jobs import enqueue
@@ -15,7 +15,7 @@ def retry(job: Job) -> Job:
     if job.kind == Job.Kind.LOAD:
         return load_files(job.project, job.arguments["labels"])
     if job.kind == Job.Kind.EXPORT:
-        return request_export(job.project, job.arguments["format"])
+        return repeat_export(job)
     with writing():
         under_way = job.project.jobs.filter(kind=job.kind, state__in=Job.UNFINISHED).first()
         return under_way or enqueue(job.project, Job.Kind(job.kind), **job.arguments)

@@ -10,10 +10,12 @@ from annotation.actions.changes import note_new_evidence
 from annotation.actions.settling import save_group
 from annotation.database import locked, update_rows, writing
 from annotation.errors import InputError
+from annotation.merges import followed
 from annotation.models import Mention, Project
 from annotation.models.corpus import Review
 from annotation.models.feedback import Proposal
 from annotation.queries.passages import entity_names, mention_text
+from annotation.queries.retired import successors
 from annotation.queries.reviewing import Scope, namesakes
 from annotation.queries.tallies import read_tallies
 
@@ -37,6 +39,7 @@ def decide(
     `gold` holds for this mention alone: nobody has looked at the others in the scope.
     Without `overrule`, it is refused if somebody has labelled the mention meanwhile.
     """
+    entity = followed(entity, successors(project, [entity]))
     names = entity_names(project, [entity])
     if entity and entity not in names:
         raise InputError(f"The knowledge base has no entity with the id {entity!r}.")

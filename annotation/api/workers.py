@@ -11,6 +11,7 @@ from rest_framework.views import APIView
 
 from annotation.actions import proposing, turns
 from annotation.actions.answering import Choice
+from annotation.actions.lookup import search
 from annotation.actions.workers import join, withdraw
 from annotation.api import serializers as bodies
 from annotation.api.access import (
@@ -25,7 +26,6 @@ from annotation.errors import NotFound
 from annotation.models import Invitation, Worker
 from annotation.models.feedback import Proposal
 from annotation.prolific import Arrival
-from annotation.queries.knowledge import search
 from annotation.queries.paying import completion
 from annotation.queries.tasks import present, receipt, whole_document
 from annotation.queries.workers import Bearer, inbox

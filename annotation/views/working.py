@@ -16,10 +16,12 @@ from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_safe
 
 from annotation import guidelines, prolific
+from annotation.actions.lookup import search
 from annotation.api.access import JoinLimit, has_joined
+from annotation.api.errors import error_reply
 from annotation.errors import InputError
 from annotation.models import Invitation, Project
-from annotation.queries.knowledge import cards, search
+from annotation.queries.knowledge import cards
 from annotation.queries.paying import prolific_study
 from annotation.queries.tasks import document_around, previews
 from annotation.views.access import ANY_MEMBER, project_view
@@ -81,7 +83,10 @@ def preview(request: HttpRequest, project: Project) -> HttpResponse:
 
 @project_view(ANY_MEMBER)
 def preview_search(request: HttpRequest, project: Project) -> HttpResponse:
-    return JsonResponse({"results": search(project, request.GET.get("q", "")) if project.kb_id else []})
+    try:
+        return JsonResponse({"results": search(project, request.GET.get("q", "")) if project.kb_id else []})
+    except InputError as error:
+        return error_reply(503, "kb_unavailable", str(error))
 
 
 @project_view(ANY_MEMBER)
@@ -95,6 +100,7 @@ def _work_page(request: HttpRequest, project: Project, **config: Any) -> HttpRes
         "batch": project.batch_size,
         "pay": float(project.pay_per_answer),
         "currency": project.currency,
+        "remote": bool(project.kb and project.kb.address),
         "required": study.answers_required if study else 0,
     }
     with translation.override(_language(request, project)):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from annotation.actions.lookup import search
 from annotation.actions.projects import invitation
 from annotation.actions.workers import block
 from annotation.models import Entity, Job, Project
-from annotation.queries.knowledge import search
 from annotation.queries.reviewing import waiting
 from tests.browsing.studies import Visitor, answer_all, propose_entity, propose_span, tied, vela
 from tests.support import KB, ApiWorker, document, exported, load, make_project, settle

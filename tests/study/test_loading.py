@@ -7,8 +7,8 @@ from django.core.management import CommandError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from annotation.actions.lookup import search
 from annotation.models import Document, KnowledgeBase, Project
-from annotation.queries.knowledge import search
 from tests.support import (
     KB,
     ApiWorker,

@@ -5,6 +5,7 @@ from django.conf import settings
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from annotation.actions.members import remove_member
 from annotation.models import Project
 from tests.support import ApiWorker, make_project, member, web_client
 
@@ -37,6 +38,17 @@ def test_a_member_hears_of_an_answer_taken_by_another_process(server):
         heard(socket)
         worker.answer(task)
         assert heard(socket)["event"] == "changed"
+
+
+def test_a_removed_member_hears_no_more(server):
+    project = make_project()
+    owner, leaver = member(project), member(project, "researcher")
+    with members_socket(server, project, leaver) as socket:
+        heard(socket)
+        remove_member(project.memberships.get(user=leaver), by=owner)
+        with pytest.raises(ConnectionClosed):
+            while True:
+                heard(socket)
 
 
 def test_a_worker_hears_of_a_new_run(server):

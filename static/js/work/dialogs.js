@@ -4,6 +4,7 @@ import { byId, candidateList, centre, element, say, write, writePassage } from "
 import { Refusal } from "./queue.js";
 
 const TYPING_MS = 120;
+const REMOTE_TYPING_MS = 500; // all workers share a few calls a second to a remote knowledge base
 const SNIPPET_CHARACTERS = 70;
 const LONGEST_SPAN = 300;
 
@@ -33,12 +34,12 @@ export class Search {
   #dialog = byId("search");
   #field = this.#dialog.querySelector("input");
 
-  constructor(queue) {
+  constructor(queue, remote) {
     this.#queue = queue;
     let typing, running;
     this.#field.oninput = () => {
       clearTimeout(typing);
-      typing = setTimeout(() => ((typing = null), (running = this.#run())), TYPING_MS);
+      typing = setTimeout(() => ((typing = null), (running = this.#run())), remote ? REMOTE_TYPING_MS : TYPING_MS);
     };
     this.#field.onkeydown = async (event) => {
       if (event.key === "Escape") this.#dialog.close(); // a search field would only empty itself

@@ -16,7 +16,7 @@ const KEYS = {
 const config = JSON.parse(byId("config").textContent);
 const main = document.querySelector("main");
 const queue = new (config.preview ? PreviewQueue : Queue)(config, { onChange: render, onReceipt, onRefusal });
-const [search, picker, messages] = [new Search(queue), new SpanPicker(), new Messages(queue)];
+const [search, picker, messages] = [new Search(queue, config.remote), new SpanPicker(), new Messages(queue)];
 
 let card = null;
 let warmUp = null; // {feedback} while a warm-up answer is being explained
