@@ -1,7 +1,7 @@
 """The KB's name index: exact names, near names, and names as they are being typed.
 
 Its folder holds `names.jsonl`, one `Name` a line; a tantivy index, whose hits point into that file;
-and the KB's `Usage`.
+and the KB's `Usage`. It never changes: a process indexes the entities that come later in its own memory.
 """
 
 import heapq
@@ -9,10 +9,10 @@ import math
 import mmap
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, filterfalse
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import cast
 
@@ -26,7 +26,7 @@ from annotation.spelling import Usage, fold, is_function_word, words_of
 
 NAMES_FILE = "names.jsonl"
 USAGE_FILE = "usage.json"
-WRITER_BYTES = 200_000_000
+WRITER_BYTES, SMALL_WRITER_BYTES = 200_000_000, 20_000_000
 USAGE_SAMPLE = 10_000
 
 QUERY_CHARACTERS = 500
@@ -60,63 +60,75 @@ class Name(msgspec.Struct, array_like=True, gc=False):
     def count(self) -> float:
         return sum(self.spellings.values())
 
+    @property
+    def rank(self) -> float:
+        """Often used and short names are the likeliest to be what someone has begun to type."""
+        return self.count / len(self.words)
+
 
 NAME = msgspec.json.Decoder(Name)
 
 
+class _Part:
+    """A tantivy index as it stands now, and the lines that its hits point into."""
+
+    def __init__(self, index: tantivy.Index, lines: mmap.mmap | bytearray) -> None:
+        index.config_reader(reload_policy="manual")
+        self.searcher, self._lines = index.searcher(), lines
+
+    def top(self, query: Query, limit: int) -> list[Name]:
+        return self._read(self.searcher.search(query, limit, count=False, order_by_field="rank").hits)
+
+    def near(self, trigrams: set[str], limit: int) -> list[tuple[float, Name]]:
+        """Names that share the rarest of the trigrams, each with its BM25 score as a share of the best."""
+        frequencies = [(self.searcher.doc_freq("trigrams", trigram), trigram) for trigram in trigrams]
+        rarest = heapq.nsmallest(QUERY_TRIGRAMS, (pair for pair in frequencies if pair[0]))
+        query = Query.boolean_query([(Occur.Should, _term("trigrams", t)) for _, t in rarest])
+        hits = self.searcher.search(query, limit, count=False).hits
+        return [(score / hits[0][0], name) for (score, _), name in zip(hits, self._read(hits), strict=True)]
+
+    def _read(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[Name]:
+        offsets = self.searcher.fast_field_values("offset", [address for _, address in hits])
+        lines = (self._lines[at : self._lines.find(b"\n", at)] for at in cast(list[int], offsets))
+        return list(map(NAME.decode, lines))
+
+
 class NameIndex:
-    """Read-only and safe to share between threads. Its files are mapped, not loaded."""
+    """Safe to search from many threads. Its files are mapped, not loaded."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        index = tantivy.Index.open(str(folder))
-        index.config_reader(reload_policy="manual")
-        self._schema = index.schema
-        self._searcher = index.searcher()
         with (folder / NAMES_FILE).open("rb") as file:
-            self._names = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._ranked = lru_cache(CACHED_SEARCHES)(self._rank)
-        self.named = lru_cache(CACHED_WORDS)(self._named)
-        self.continues = lru_cache(CACHED_WORDS)(self._continues)
-        self._outgrown = folder / f"outgrown-{self._searcher.num_docs}"  # made by `extend`
-        self._newest = self
+            lines = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._parts = [_Part(tantivy.Index.open(str(folder)), lines)]
+        self._later_lines = bytearray()
+        self._forget()
 
     @classmethod
     def build(cls, folder: Path, entities: Iterable[Entity]) -> "NameIndex":
         """Index the entities in a folder, which is made if absent."""
         folder.mkdir(parents=True, exist_ok=True)
-        writer = _new_index(folder).writer(WRITER_BYTES, num_threads=1)
         sample: list[Entity] = []
-        try:
-            with (folder / NAMES_FILE).open("wb") as file:
-                offset = file.write(b"\n")  # an empty file cannot be mapped
-                for entity in _sampling(entities, sample):
-                    for name in _names_of(entity):
-                        writer.add_json(_index_fields(name, offset))
-                        offset += file.write(msgspec.json.encode(name) + b"\n")
-            writer.commit()
-        finally:
-            writer.wait_merging_threads()
+        with (folder / NAMES_FILE).open("wb") as file:
+            start = file.write(b"\n")  # an empty file cannot be mapped
+            _write(_new_index(str(folder)), WRITER_BYTES, _sampling(entities, sample), file.write, start)
         (folder / USAGE_FILE).write_bytes(msgspec.json.encode(Usage.of(sample)))
         return cls(folder)
 
     def extend(self, entities: Iterable[Entity]) -> None:
-        """Index a few more, one caller at a time. Indexes that are open see them from their next search."""
-        if names := [name for entity in entities for name in _names_of(entity)]:
-            before = self._latest()
-            writer = _with_tokenizer(tantivy.Index.open(str(self.folder))).writer(WRITER_BYTES, num_threads=1)
-            with (self.folder / NAMES_FILE).open("ab") as file:
-                for name in names:
-                    writer.add_json(_index_fields(name, file.tell()))
-                    file.write(msgspec.json.encode(name) + b"\n")
-            writer.commit()
-            writer.wait_merging_threads()
-            before._outgrown.touch()
+        """Find these too, in this object alone. One caller at a time."""
+        _write(self._later, SMALL_WRITER_BYTES, entities, self._later_lines.extend, len(self._later_lines))
+        self._parts = [self._parts[0], _Part(self._later, self._later_lines)]
+        self._forget()
 
-    def _latest(self) -> "NameIndex":
-        if self._newest._outgrown.exists():
-            self._newest = NameIndex(self.folder)
-        return self._newest
+    @cached_property
+    def _later(self) -> tantivy.Index:
+        return _new_index(None)
+
+    def _forget(self) -> None:
+        self._ranked = lru_cache(CACHED_SEARCHES)(lambda text, limit: self._rank(text, limit, self.named))
+        self.named = lru_cache(CACHED_WORDS)(self._named)
+        self.continues = lru_cache(CACHED_WORDS)(self._continues)
 
     @cached_property
     def usage(self) -> Usage:
@@ -124,80 +136,79 @@ class NameIndex:
 
     def search(self, text: str, limit: int = 30) -> list[Candidate]:
         """Candidates for a mention: exact matches by count, then near ones. Priors sum to under 1."""
-        return [Candidate(id, prior) for id, prior in self._latest()._ranked(_query(text), limit)]
+        return [Candidate(id, prior) for id, prior in self._ranked(_query(text), limit)]
 
     def complete(self, text: str, limit: int = 10) -> list[str]:
-        """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, else typos."""
-        if (latest := self._latest()) is not self:
-            return latest.complete(text, limit)
+        """Ids for what a worker has typed so far: an id, a whole name, beginnings of words, else typos.
+
+        It fills no cache, so that a web process stays small.
+        """
         typed = _query(text)
         words = words_of(typed)
         if not words:
             return []
-        by_id = sorted(self._top(self._term("id", fold(typed)), limit), key=lambda name: name.id != typed)
-        whole = sorted(self.named("".join(words)), key=lambda name: (-name.count, not name.is_title))
+        by_id = sorted(self._top(_term("id", fold(typed)), limit), key=lambda name: name.id != typed)
+        whole = sorted(self._named("".join(words)), key=lambda name: (-name.count, not name.is_title))
         ids = dict.fromkeys(name.id for name in [*by_id, *whole, *self._begun(words, limit)])
-        return list(ids)[:limit] or [candidate.id for candidate in self.search(text, limit)]
+        return list(ids)[:limit] or [id for id, _ in self._rank(typed, limit, self._named)]
 
     def _named(self, letters: str) -> list[Name]:
         """The names whose folded words, run together, are these letters."""
-        if not self._searcher.doc_freq("letters", letters):
+        if not any(part.searcher.doc_freq("letters", letters) for part in self._parts):
             return []
-        return self._top(self._term("letters", letters), EXACT_HITS)
+        return self._top(_term("letters", letters), EXACT_HITS)
 
     def _continues(self, letters: str) -> bool:
         """Whether some name has further words after those that spell these letters."""
-        return self._searcher.doc_freq("openings", letters) > 0
+        return any(part.searcher.doc_freq("openings", letters) for part in self._parts)
 
-    def _rank(self, text: str, limit: int) -> list[tuple[str, float]]:
+    def _rank(self, text: str, limit: int, named: Callable[[str], list[Name]]) -> list[tuple[str, float]]:
         words = words_of(text)
         if not words:
             return []
-        priors = _exact_priors(text, self.named("".join(words)))
+        priors = _exact_priors(text, named("".join(words)))
         if len(priors) < limit:
             hits = self._near(words, max(limit, NEAR_HITS))
             if not priors:
                 hits += self._mistyped("".join(words), limit)
             if text.isupper():
-                hits += [(1.0, name) for name in self._top(self._term("initials", "".join(words)), limit)]
+                hits += [(1.0, name) for name in self._top(_term("initials", "".join(words)), limit)]
             priors |= _near_priors(words, hits, priors)
         return sorted(priors.items(), key=itemgetter(1), reverse=True)[:limit]
 
     def _near(self, words: list[str], limit: int) -> list[tuple[float, Name]]:
-        """Names that share the words' rarest trigrams, each with its BM25 score as a share of the best."""
-        frequencies = [(self._searcher.doc_freq("trigrams", t), t) for t in _trigrams(_padded(words))]
-        rarest = heapq.nsmallest(QUERY_TRIGRAMS, (pair for pair in frequencies if pair[0]))
-        query = Query.boolean_query([(Occur.Should, self._term("trigrams", t)) for _, t in rarest])
-        hits = self._searcher.search(query, limit, count=False).hits
-        return [(score / hits[0][0], name) for (score, _), name in zip(hits, self._read(hits), strict=True)]
+        """The best of a few later names may be a poor match, so those score by the trigrams they share."""
+        trigrams, (built, *later) = _trigrams(_padded(words)), self._parts
+        return built.near(trigrams, limit) + [
+            (len(trigrams & _trigrams(f" {name.words} ")) / len(trigrams), name)
+            for part in later
+            for _, name in part.near(trigrams, limit)
+        ]
 
     def _mistyped(self, letters: str, limit: int) -> list[tuple[float, Name]]:
         """Names one slip away, scored as the best. `Vlea` has no trigram of `Vela`."""
         if len(letters) not in MISTYPED_LETTERS:
             return []
-        query = Query.fuzzy_term_query(self._schema, "letters", letters, distance=1)
+        query = Query.fuzzy_term_query(SCHEMA, "letters", letters, distance=1)
         return [(1.0, name) for name in self._top(query, limit)]
 
     def _begun(self, words: list[str], limit: int) -> list[Name]:
         """Names in which each typed word begins a word. Those that open with the typed text come first."""
         trigrams = sorted({trigram for word in words for trigram in _trigrams(f" {word}")})
-        clauses = [self._term("trigrams", trigram) for trigram in trigrams[:QUERY_TRIGRAMS]]
+        clauses = [_term("trigrams", trigram) for trigram in trigrams[:QUERY_TRIGRAMS]]
         if len(words[-1]) == 1:
-            clauses.append(Query.regex_query(self._schema, "trigrams", f" \\U{ord(words[-1]):08x}."))
+            clauses.append(Query.regex_query(SCHEMA, "trigrams", f" \\U{ord(words[-1]):08x}."))
         names = self._top(Query.boolean_query([(Occur.Must, c) for c in clauses]), max(limit, NEAR_HITS))
         begun = [name for name in names if all(f" {word}" in f" {name.words}" for word in words)]
         return sorted(begun, key=lambda name: not name.words.startswith(" ".join(words)))
 
-    def _term(self, field: str, value: str) -> Query:
-        return Query.term_query(self._schema, field, value, "freq" if field == "trigrams" else "basic")
-
     def _top(self, query: Query, limit: int) -> list[Name]:
-        return self._read(self._searcher.search(query, limit, count=False, order_by_field="rank").hits)
+        names = [name for part in self._parts for name in part.top(query, limit)]
+        return names if len(self._parts) == 1 else heapq.nlargest(limit, names, attrgetter("rank"))
 
-    def _read(self, hits: list[tuple[float, tantivy.DocAddress]]) -> list[Name]:
-        offsets = self._searcher.fast_field_values("offset", [address for _, address in hits])
-        lines = (self._names[at : self._names.find(b"\n", at)] for at in cast(list[int], offsets))
-        return list(map(NAME.decode, lines))
+
+def _term(field: str, value: str) -> Query:
+    return Query.term_query(SCHEMA, field, value, "freq" if field == "trigrams" else "basic")
 
 
 def _query(text: str) -> str:
@@ -253,19 +264,43 @@ def _odds(words: list[str], name: Name, score: float) -> float:
     )
 
 
-def _new_index(folder: Path) -> tantivy.Index:
+def _schema() -> tantivy.Schema:
     schema = tantivy.SchemaBuilder()
     for field in ("id", "letters", "openings", "initials"):
         schema.add_text_field(field, tokenizer_name="raw", index_option="basic")
     schema.add_text_field("trigrams", tokenizer_name="trigrams", index_option="freq")
     schema.add_unsigned_field("offset", fast=True)
     schema.add_float_field("rank", fast=True)
-    return _with_tokenizer(tantivy.Index(schema.build(), str(folder), reuse=False))
+    return schema.build()
 
 
-def _with_tokenizer(index: tantivy.Index) -> tantivy.Index:
+SCHEMA = _schema()
+
+
+def _new_index(folder: str | None) -> tantivy.Index:
+    index = tantivy.Index(SCHEMA, folder, reuse=False)
     index.register_tokenizer("trigrams", tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(3, 3)).build())
     return index
+
+
+def _write(
+    index: tantivy.Index,
+    memory: int,
+    entities: Iterable[Entity],
+    keep: Callable[[bytes], object],
+    offset: int,
+) -> None:
+    """`keep` appends to the lines of names, which end at `offset` so far."""
+    writer = index.writer(memory, num_threads=1)
+    try:
+        for entity in entities:
+            for name in _names_of(entity):
+                writer.add_json(_index_fields(name, offset))
+                keep(line := msgspec.json.encode(name) + b"\n")
+                offset += len(line)
+        writer.commit()
+    finally:
+        writer.wait_merging_threads()
 
 
 def _sampling(entities: Iterable[Entity], sample: list[Entity]) -> Iterator[Entity]:
@@ -305,8 +340,7 @@ def _index_fields(name: Name, offset: int) -> str:
         "initials": _initials(words),
         "trigrams": _padded(words),
         "offset": offset,
-        # Often used and short names are the likeliest to be what someone has begun to type.
-        "rank": name.count / len(name.words),
+        "rank": name.rank,
     }
     return msgspec.json.encode(fields).decode()
 

@@ -8,15 +8,17 @@ from django.contrib.auth.models import User
 from django.db.models import Count, F, Max
 
 from annotation import records
+from annotation.actions.lookup import add_entities, open_kb
 from annotation.actions.reviewing import Fields, change_mentions, decide, quoted
-from annotation.candidates import prepare
 from annotation.database import locked, writing
 from annotation.errors import InputError
-from annotation.models import Document, Entity, Job, KnowledgeBase, Mention, Project
+from annotation.formats.checks import span_fault
+from annotation.models import Document, Job, Mention, Project
 from annotation.models.corpus import LARGEST_GROUP, Review
 from annotation.models.feedback import Proposal
-from annotation.queries.knowledge import name_index
+from annotation.queries.knowledge import kb_in_use
 from annotation.queries.passages import mention_text
+from annotation.queries.retired import successors
 from annotation.queries.reviewing import Scope, alike
 
 NEARBY = 400  # characters on either side of a span, in which its replacement is looked for
@@ -41,24 +43,48 @@ def find_span(mention: Mention, words: str) -> tuple[int, int]:
 
 def fix_span(project: Project, mention: Mention, start: int, end: int, reviewer: User | None) -> Review:
     """A new mention takes its place and its label. The answers stay behind: they were about other words."""
-    if (start, end) == (mention.start, mention.end):
-        raise InputError("That is the span as it stands. If it is right, choose its entity.")
+    span = _looked_up(project, mention.document, start, end)
     with writing():
-        fixed = _mention_at(project, mention.document, start, end, mention.extra)
-        changes: dict[int, Fields] = {mention.pk: {"project_id": None}}
-        if fixed.project_id is None:
-            changes[fixed.pk] = {"project_id": project.pk, "gold": mention.gold, "decision": mention.decision}
-        return _step(project, fixed, reviewer, f"Changed {quoted(mention)} to {quoted(fixed)}.", changes)
+        return _replace(project, mention, span, reviewer)
+
+
+def _replace(project: Project, mention: Mention, span: records.Mention, reviewer: User | None) -> Review:
+    if (span.start, span.end) == (mention.start, mention.end):
+        raise InputError("That is the span as it stands. If it is right, choose its entity.")
+    fixed = _mention_at(mention.document, span, mention.extra)
+    changes: dict[int, Fields] = {mention.pk: {"project_id": None}}
+    if fixed.project_id is None:
+        changes[fixed.pk] = {"project_id": project.pk, "gold": mention.gold, "decision": mention.decision}
+    return _step(project, fixed, reviewer, f"Changed {quoted(mention)} to {quoted(fixed)}.", changes)
+
+
+def accept(
+    project: Project,
+    proposal: Proposal,
+    reviewer: User | None,
+    name: str | None = None,
+    description: str | None = None,
+    scope: str = Scope.MENTION,
+) -> Review:
+    """The last three are for a new entity. None keeps the worker's words."""
+    if proposal.kind != Proposal.Kind.ENTITY:
+        return accept_span(project, proposal, reviewer)
+    name = proposal.name if name is None else name
+    description = proposal.description if description is None else description
+    if not any(map(str.isalnum, name)):
+        raise InputError("Name: It needs a letter or digit.")
+    return accept_entity(project, proposal, name, description, reviewer, scope)
 
 
 def accept_span(project: Project, proposal: Proposal, reviewer: User | None) -> Review:
     """A fixed span or a missed mention."""
+    span = _looked_up(project, proposal.document, proposal.start, proposal.end)
     with writing():
         ids, old = _close(proposal, Proposal.State.ACCEPTED), proposal.mention
         if proposal.kind == Proposal.Kind.SPAN and old and old.project_id:
-            review = fix_span(project, old, proposal.start, proposal.end, reviewer)
+            review = _replace(project, old, span, reviewer)
         else:
-            new = _mention_at(project, proposal.document, proposal.start, proposal.end, {})
+            new = _mention_at(proposal.document, span, {})
             changes = {new.pk: {"project_id": project.pk}}
             review = _step(project, new, reviewer, f"Added the mention {quoted(new)}.", changes)
         return _naming(review, ids)
@@ -84,7 +110,6 @@ def accept_entity(
         review = _naming(decide(project, mention, key, reviewer, scope=scope), ids)
         if is_new:
             Project.objects.filter(pk=project.pk).update(content_version=F("content_version") + 1)
-            name_index(project).extend([entity])  # last, as it cannot be rolled back
     return review
 
 
@@ -124,18 +149,26 @@ def _mention_of(proposal: Proposal) -> Mention:
     return Mention.objects.get(pk=proposal.mention_id or 0)
 
 
-def _mention_at(project: Project, document: Document, start: int, end: int, extra: dict) -> Mention:
+def _looked_up(project: Project, document: Document, start: int, end: int) -> records.Mention:
+    """The span with its candidates. A remote KB is asked for them, so this comes before the transaction."""
+    span = records.Mention(start, end)
+    if fault := span_fault(document.text, span):
+        raise InputError(f"The span {start}-{end} {fault}.")
+    others = [records.Mention(*own, candidates=[]) for own in document.mentions.values_list("start", "end")]
+    open_kb(project).fill([document.to_record([*others, span])])
+    return span
+
+
+def _mention_at(document: Document, span: records.Mention, extra: dict) -> Mention:
     """The document's mention with this span, even a removed one; else a new one, still without a project."""
     locked(Document.objects.filter(pk=document.pk)).values_list("pk").get()
+    start, end = span.start, span.end
     if known := document.mentions.filter(start=start, end=end).first():
         return known
-    record = records.Mention(start, end)
-    others = [records.Mention(*span, candidates=[]) for span in document.mentions.values_list("start", "end")]
-    prepare(document.to_record([*others, record]), name_index(project))
     name = records.name_key(document.text[start:end])
     mention = Mention(document=document, start=start, end=end, name=name, group=_group_for(document, name))
     mention.lot, mention.generated, mention.extra = random.random(), True, extra
-    mention.set_candidates(record.candidates or [])
+    mention.set_candidates(span.candidates or [])
     mention.save()
     return mention
 
@@ -149,14 +182,10 @@ def _group_for(document: Document, name: str) -> int:
 
 
 def _store_entity(project: Project, entity: records.Entity) -> bool:
-    """Whether it is new. The KB's row stays locked, because its index takes one writer."""
-    kb = locked(KnowledgeBase.objects.filter(pk=project.kb_id or 0)).first()
-    if kb is None or project.jobs.filter(kind=Job.Kind.LOAD, state=Job.State.RUNNING).exists():
+    """Whether it is new."""
+    if successors(project, [entity.id]):
+        raise InputError("The knowledge base has taken this entity in under another id. Search for it.")
+    is_new = add_entities(kb_in_use(project), [entity], by_reviewer=True) > 0
+    if project.jobs.filter(kind=Job.Kind.LOAD, state=Job.State.RUNNING).exists():
         raise InputError("An upload is under way, and may replace the knowledge base. Try again after it.")
-    if kb.entities.filter(key=entity.id).exists():
-        return False
-    row = Entity.from_record(kb.pk, entity)
-    row.added = True
-    row.save()
-    KnowledgeBase.objects.filter(pk=kb.pk).update(size=F("size") + 1)
-    return True
+    return is_new

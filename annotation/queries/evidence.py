@@ -9,11 +9,13 @@ from django.db.models import F
 from django.db.models.functions import Abs
 
 from annotation import consensus
+from annotation.merges import followed
 from annotation.models import Answer, Entity, Mention, Project, Source, Worker
 from annotation.models.corpus import Review
 from annotation.queries.browsing import SETTLED, named
 from annotation.queries.knowledge import Card, cards
 from annotation.queries.passages import SOURCE_WORDS, entity_names
+from annotation.queries.retired import successors
 from annotation.queries.tallies import LEFT_OUT
 from annotation.records import NIL, Outcome, name_key
 
@@ -65,7 +67,10 @@ class Case:
 
 
 def choices_in_words(project: Project, answers: list[Answer]) -> list[str]:
-    names = entity_names(project, (answer.entity for answer in answers))
+    """An entity that has been merged since is named with the one that it counts for."""
+    merged = successors(project, (answer.entity for answer in answers))
+    names = entity_names(project, [*(answer.entity for answer in answers), *merged.values()])
+    names |= {old: f"{names.get(new, new)} (chosen as {names.get(old, old)})" for old, new in merged.items()}
     return [names.get(a.entity, a.entity) if a.entity else OUTCOME_WORDS[a.outcome] for a in answers]
 
 
@@ -107,12 +112,19 @@ class Evidence:
     def options(self) -> list[Option]:
         """The likeliest first. Whatever was voted for or suggested is among them, if there is room."""
         mention, chances = self.mention, dict(self.mention.ranking)
-        votes = Counter(vote.answer.entity for vote in self.votes if vote.counts)
+        chosen = [vote.answer.entity for vote in self.votes if vote.counts]
+        merged = successors(self.project, chosen)
+        votes = Counter(followed(entity, merged) for entity in chosen)
         wanted = [mention.entity, *list(mention.prior)[:1], *votes, *chances, *dict(mention.candidates)]
         keys = [key for key in dict.fromkeys(wanted) if key][:MOST_OPTIONS]
         found = cards(self.project, keys)
         options = [Option(found[key], chances.get(key, 0), votes[key]) for key in keys if key in found]
         return sorted(options, key=lambda option: -option.probability)
+
+    @property
+    def blind_cards(self) -> list[Card]:
+        """The options in an order that does not give the link away."""
+        return sorted((option.card for option in self.options), key=lambda c: (c["name"].casefold(), c["id"]))
 
     @cached_property
     def suggestion(self) -> Case | None:

@@ -1,14 +1,17 @@
 """Looking things up in a project's KB."""
 
 import re
+import shutil
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
 
-from annotation import records
+from annotation import folders, records
 from annotation.database import in_batches
 from annotation.errors import InputError
 from annotation.models import Entity, KnowledgeBase, Project
@@ -22,18 +25,62 @@ DESCRIPTION_CHARACTERS = 400
 TYPES_SHOWN = 3
 FACTS_SHOWN, FACTS_WEIGHED = 3, 30
 NAMESPACE = re.compile(r"^(?:/|https?://)(?:\S*[/#])?(?=\w)|^[a-z]+:(?=[^\W\d])")
+BARE_WIKIDATA_ID = re.compile(r"[PQ]\d+")  # as a type or a relation, it tells a worker nothing
 
-_open_index = lru_cache(maxsize=16)(NameIndex)
 
-
-def name_index(project: Project) -> NameIndex:
+def kb_in_use(project: Project) -> int:
     if project.kb_id is None:
         raise InputError(f"The project {project.slug} has no knowledge base yet. Load one first.")
-    return _open_index(KnowledgeBase.index_folder(project, project.kb_id))
+    return project.kb_id
 
 
-def entity_records(project: Project) -> Iterator[records.Entity]:
-    for batch in in_batches(Entity.objects.filter(kb=project.kb_id, retired=False), 5000):
+def name_index(project: Project, version: int | None = None) -> NameIndex:
+    """Of the KB in use, or of the version with this id. It has every entity stored so far, by any process."""
+    version = version or kb_in_use(project)
+    return _opened(KnowledgeBase.index_folder(project, version), version).current(project)
+
+
+class _OpenedIndex:
+    """The published folder, and the entities stored since. They are stored one lot at a time, so by id."""
+
+    def __init__(self, folder: Path, version: int) -> None:
+        self._folder, self._version = folder, version
+        self._lock = threading.Lock()
+        self._index: NameIndex | None = None
+        self._last = 0
+
+    def current(self, project: Project) -> NameIndex:
+        with self._lock:
+            if self._index is None:
+                self._is_remote = KnowledgeBase.objects.filter(pk=self._version).exclude(address="").exists()
+                self._index = NameIndex(folders.fetch(self._folder))
+                _drop_copies_before(self._folder, project.kb_id or 0)
+            while rows := _LATER[self._is_remote](self._version, self._last):
+                self._index.extend(row.to_record() for row in rows)
+                self._last = rows[-1].pk
+            return self._index
+
+
+_opened = lru_cache(maxsize=16)(_OpenedIndex)
+
+
+def _later(kb_id: int, last: int, *, remote: bool) -> QuerySet[Entity]:
+    rows = Entity.objects.filter(kb=kb_id, id__gt=last, retired=False)
+    return (rows if remote else rows.filter(added=True)).order_by("id")[:5000]
+
+
+_LATER = {remote: prepared(partial(_later, remote=remote)) for remote in (False, True)}
+
+
+def _drop_copies_before(folder: Path, version: int) -> None:
+    """Another host that discards a version cannot reach this host's copy."""
+    for copy in folder.parent.glob("index-*"):
+        if copy != folder and int(copy.name.removeprefix("index-")) < version:
+            shutil.rmtree(copy, ignore_errors=True)
+
+
+def entity_records(project: Project, **conditions: bool) -> Iterator[records.Entity]:
+    for batch in in_batches(Entity.objects.filter(kb=project.kb_id, retired=False, **conditions), 5000):
         yield from (entity.to_record() for entity in batch)
 
 
@@ -47,7 +94,7 @@ def cards(project: Project, keys: Iterable[str]) -> dict[str, Card]:
             "id": key,
             "name": name,
             "description": _shortened(description),
-            "types": list(dict.fromkeys(map(_readable, types[:TYPES_SHOWN]))),
+            "types": list(dict.fromkeys(map(_readable, filter(_has_words, types[:TYPES_SHOWN])))),
             "facts": [{"relation": _readable(r), "target": names[t]} for r, t in facts[key] if t in names],
             "url": url if url.lower().startswith(("https://", "http://")) else "",
             "retired": retired,
@@ -69,7 +116,7 @@ def _names(kb_id: int, keys: list[str]) -> QuerySet[Entity, tuple[str, str]]:
 
 def _telling(facts: dict[str, list[list[str]]]) -> dict[str, list[tuple[str, str]]]:
     """A few facts of each: no relation or target twice, and first those that fewest others share."""
-    pairs = {key: [(r, t) for r, t in own[:FACTS_WEIGHED]] for key, own in facts.items()}
+    pairs = {key: [(r, t) for r, t in own[:FACTS_WEIGHED] if _has_words(r)] for key, own in facts.items()}
     holders = Counter(pair for own in pairs.values() for pair in own)
     chosen = {}
     for key, own in pairs.items():
@@ -85,6 +132,10 @@ def search(project: Project, text: str) -> list[Card]:
     keys = name_index(project).complete(text, SEARCH_RESULTS)
     found = cards(project, keys)
     return [found[key] for key in keys if key in found]
+
+
+def _has_words(label: str) -> bool:
+    return not BARE_WIKIDATA_ID.fullmatch(label)
 
 
 def _readable(label: str) -> str:

@@ -15,6 +15,7 @@ from annotation.models import Answer, Document, Mention, Project, Purpose, Worke
 from annotation.models.corpus import LARGEST_GROUP
 from annotation.models.work import read_standing
 from annotation.prepared import prepared
+from annotation.queries.retired import as_merged
 
 DOCUMENTS_AT_ONCE = 200
 # A careless worker's answers stay in: the model gives them no weight, and learns from them how many
@@ -85,6 +86,7 @@ def _answers(of_mentions: Q) -> QuerySet[Answer, Any]:
     return current.values_list(
         *("mention_id", "worker_id", "task__shown", "outcome", "entity", "task__suggestion"),
         *("task__purpose", "worker__status", "worker__stored_standing"),
+        *("project__has_merges", "project__kb"),
     )
 
 
@@ -98,9 +100,11 @@ def read_tallies(mentions: Sequence[Mention], *, with_checks: bool = False) -> T
     """`with_checks` also reads the answers on gold. They can be thousands, and tell only about workers."""
     tallies = without_answers(mentions)
     by_id = {tally.mention.pk: tally for tally in tallies if with_checks or tally.mention.gold is None}
-    rows = _few_answers([*by_id]) if len(by_id) <= LARGEST_GROUP else _answers(Q(mention__in=[*by_id]))
-    for mention, worker, shown, outcome, entity, suggestion, purpose, status, standing in rows:
-        answer = records.Answer(worker, shown, records.Outcome(outcome), entity, suggestion)
+    rows = _few_answers([*by_id]) if len(by_id) <= LARGEST_GROUP else [*_answers(Q(mention__in=[*by_id]))]
+    answers = [records.Answer(row[1], row[2], records.Outcome(row[3]), row[4], row[5]) for row in rows]
+    if rows and rows[0][-2]:
+        answers = as_merged(Project(has_merges=True, kb_id=rows[0][-1]), answers)
+    for answer, (mention, worker, *_, purpose, status, standing, _, _) in zip(answers, rows, strict=True):
         by_id[mention].add(answer, purpose, status)
         if worker not in tallies.standings:
             tallies.standings[worker] = read_standing(standing)
