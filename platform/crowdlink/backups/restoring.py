@@ -55,7 +55,7 @@ def restore(backup: Reader, progress: Progress, *, replace: bool, keep_key: bool
         connection.ensure_connection()
     except DatabaseError as error:
         raise InputError(f"The database cannot be used: {error}. If it is damaged: {ELSEWHERE}") from error
-    with database().alone():
+    with (db := database()).alone():
         present = all_files()
         same = {file for file in present & set(backup.manifest.files) if _is_same(file, backup)}
         _, unfinished = restores.last_restore()
@@ -70,6 +70,7 @@ def restore(backup: Reader, progress: Progress, *, replace: bool, keep_key: bool
         with transaction.atomic():
             _replace_database(backup, progress)
             restores.note_rows_restored(backup.name)
+            db.confirm_alone()  # a server that started meanwhile may have taken answers
         _replace_files(backup, present - same, same, progress)
         if not keep_key and not os.environ.get("CROWDLINK_SECRET_KEY"):
             with private_file(settings.DATA / "secret-key") as out:

@@ -49,7 +49,7 @@ class Sqlite:
             yield cursor.fetchmany
 
     def last_id(self, table: str) -> int | None:
-        return run("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", table)[0][0]
+        return run("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", table)[0][0] or None
 
     def set_last_id(self, table: str, last: int) -> None:
         run("DELETE FROM sqlite_sequence WHERE name = %s", table)
@@ -93,6 +93,9 @@ class Sqlite:
         finally:
             connection.close()
 
+    def confirm_alone(self) -> None:
+        """The lock has kept everyone out."""
+
 
 class Postgres:
     AS_ON_SQLITE = {
@@ -127,8 +130,7 @@ class Postgres:
         return run("SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, 'id'))", quote(table))[0][0]
 
     def set_last_id(self, table: str, last: int) -> None:
-        if last:
-            run("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", quote(table), last)
+        run("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", quote(table), last)
 
     def drop(self, table: str) -> None:
         run(f"DROP TABLE IF EXISTS {quote(table)} CASCADE")
@@ -179,6 +181,11 @@ class Postgres:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
+        self.confirm_alone()
+        yield
+
+    def confirm_alone(self) -> None:
+        run("SELECT pg_stat_clear_snapshot()")
         others = run(
             "SELECT DISTINCT coalesce(host(client_addr), 'its own host') FROM pg_stat_activity"
             " WHERE datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()"
@@ -186,7 +193,6 @@ class Postgres:
         )
         if others:
             raise _in_use(f"the database has connections from {', '.join(host for (host,) in others)}")
-        yield
 
 
 def database() -> Sqlite | Postgres:
