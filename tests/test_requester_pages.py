@@ -14,10 +14,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotation import sheets
 from annotation.actions.projects import create_draft
-from annotation.formats import read_table
-from annotation.formats.source import Source
 from annotation.jobs import run_job
 from annotation.models import Job, JobWorker, Project, Worker
 from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
@@ -121,7 +118,7 @@ def test_a_workbook_loads_with_its_ids_as_typed():
             b'code,place,x\n1,A,"a\nb"\n\n1,B,',
             "kb.csv, line 5: the id &#x27;1&#x27; is already used on line 2",
         ),
-        ("posts.csv", b"id,text\n1,Hello", "Give documents as a folder of text files"),
+        ("posts.csv", b"id,text\n1,", "posts.csv, line 2: the `text` cell is empty"),
         ("news.jsonl", b'{"text": "a"}\n{"text": 1', "news.jsonl, line 2"),
         ("<b>.txt", b" ", "&lt;b&gt;.txt: the file holds no documents"),
     ],
@@ -141,24 +138,6 @@ def test_a_semicolon_table_with_a_byte_order_mark_is_previewed_and_can_be_remapp
     owner.post(f"upload/files/{owner.project.dropped_files.get().pk}/columns", id="id", name="english")
     owner.load()
     assert owner.project.kb.entities.get().name == "Port Vela"
-
-
-cells = st.text("ab,;\"'=\n\r ", max_size=5)
-
-
-@given(st.lists(st.tuples(cells, cells, st.integers(0, 2)), min_size=1, max_size=6))
-def test_a_mapped_table_keeps_each_rows_line_and_cells(rows):
-    text = io.StringIO()
-    text.write("Title\nref,place,left_out,about\n")
-    for number, (left_out, about, blanks) in enumerate(rows):
-        csv.writer(text).writerows([[number, "Vela", left_out, about], *[[]] * blanks])
-    given_file, mapped = io.BytesIO(text.getvalue().encode()), io.BytesIO()
-    sheets.write_mapped(
-        Source(given_file, "t"), {"id": "ref", "name": "place", "description": "about"}, mapped
-    )
-    assert [(line, row["description"]) for line, row in read_table(mapped, "t", ["id"])] == [
-        (line, row["about"]) for line, row in read_table(given_file, "t", ["ref", "place"])
-    ]
 
 
 def test_loading_needs_exactly_one_knowledge_base():

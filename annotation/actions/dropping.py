@@ -1,97 +1,119 @@
 """The files on the upload page: added and previewed one by one, then loaded together by a job."""
 
-import tempfile
-from collections import Counter
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import PurePosixPath
-from typing import BinaryIO, Literal, cast
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
-from annotation import sheets
+from annotation import previews, sheets
 from annotation.actions import uploads
+from annotation.actions.labels import Labels
 from annotation.actions.loading import Load
-from annotation.actions.uploads import Upload, Workbook
+from annotation.actions.uploads import Upload
 from annotation.code_pages import CODE_PAGES
 from annotation.database import update_rows, writing
 from annotation.errors import InputError
+from annotation.formats import containers
+from annotation.formats.choosing import BESIDE_DATA
 from annotation.jobs import enqueue
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
-from annotation.previews import Preview, preview
-from annotation.queries.uploads import BLAMED, foreign_files, waiting_files
+from annotation.queries.uploads import ANSWERS, BLAMED, DOCUMENTS, foreign_files, kind_of, waiting_files
 
 NAME_CHARACTERS = 400
-PREVIEWED = ("rows", "notes", "foreign", "table", "columns", "commas", "has_commas")
+LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
 
 
 def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
     """Takes each file with its path. It replaces an earlier one of that path."""
     if project.simulates_id:
         raise InputError("This is a simulation. Upload to its original, then simulate again.")
-    rows = [_dropped(project, name, file) for name, file in dict(files).items()]
-    replaced = Q(name__in=[row.name for row in rows])
-    for row in rows:  # a mended file may come without its folder
-        replaced |= Q(name__endswith=f"/{row.name}") & (~Q(problem="") | BLAMED)
-    remove_files(waiting_files(project).filter(replaced))
+    arrived = uploads.store_together(
+        (name.replace("\0", "").strip("/")[-NAME_CHARACTERS:], file) for name, file in files
+    )
+    earlier = list(waiting_files(project).filter(_related([upload["name"] for upload in arrived])))
+    names = {file["name"] for upload in arrived for file in uploads.files_of(upload)}
+    partners = {partner for name in names for partner in containers.partners_of(name)} - names
+    old = [file for row in earlier for file in uploads.files_of(row.upload)]
+    kept = [file for file in old if file["name"] in partners]
+    rows = [_dropped(project, upload) for upload in uploads.arranged([*kept, *arrived])]
     with writing():
-        project.dropped_files.filter(job__state=Job.State.DONE).delete()
+        project.dropped_files.filter(
+            Q(job__state=Job.State.DONE) | Q(pk__in=[row.pk for row in earlier])
+        ).delete()
         DroppedFile.objects.bulk_create(rows)
+    for file in old:
+        if file not in kept:
+            default_storage.delete(file["stored"])
 
 
-def _dropped(project: Project, name: str, file: File) -> DroppedFile:
-    name = name.replace("\0", "").strip("/")[-NAME_CHARACTERS:]
-    row = DroppedFile(project=project, name=name, upload=uploads.store(file, name))
-    try:
-        if name.lower().endswith(".xlsx"):
-            row.upload = _sheet_of(row.upload["stored"], name)
-    except InputError as error:
-        _describe(row, Preview(problem=str(error)))
+def _related(names: list[str]) -> Q:
+    """The files that these replace, or are read together with."""
+    related = Q(name__in=[other for name in names for other in (name, *containers.partners_of(name))])
+    for name in names:  # a mended file may come without its folder
+        related |= Q(name__endswith=f"/{name}") & (~Q(problem="") | BLAMED)
+    return related
+
+
+def _dropped(project: Project, upload: Upload) -> DroppedFile:
+    row = DroppedFile(project=project, name=upload["name"], upload=upload)
+    folder, _, file_name = row.name.rpartition("/")
+    if folder and BESIDE_DATA.fullmatch(file_name):
+        _describe(row, previews.Preview(problem=f"{row.name}: left out, as not data."))
     else:
         _look(row)
     return row
 
 
-def _sheet_of(workbook: str, name: str, wanted: str | None = None) -> Upload:
-    with default_storage.open(workbook, "rb") as file, tempfile.TemporaryFile() as table:
-        title, titles = sheets.write_sheet(cast(BinaryIO, file.file), name, wanted, cast(BinaryIO, table))
-        upload = uploads.store(File(table), f"{name}/{title}.csv")
-    upload["workbook"] = Workbook(stored=workbook, sheet=title, sheets=titles)
-    return upload
-
-
-def _look(row: DroppedFile, columns: sheets.Columns | None = None, commas: bool = False) -> None:
+def _look(row: DroppedFile, kind: str | None = None, header: bool | None = None) -> None:
     with uploads.as_given(row.upload) as source:
-        found = preview(source, columns, commas)
-    row.upload.pop("columns", None)
-    if found.is_mapped:
-        row.upload.update(columns=found.columns, commas=found.commas)
+        found = previews.preview(source, kind, header)
+    row.upload |= {"sheet": found.sheet, "columns": found.mapping()}
     _describe(row, found)
 
 
-def _describe(row: DroppedFile, found: Preview) -> None:
-    row.is_kb, row.problem, row.records, row.gold = found.is_kb, found.problem, found.records, found.gold
-    row.preview = {name: getattr(found, name) for name in PREVIEWED}
+def _describe(row: DroppedFile, found: previews.Preview) -> None:
+    row.preview = asdict(found)
+    row.is_kb = found.kind == "entities"
+    row.problem, row.records, row.gold = (row.preview.pop(name) for name in ("problem", "records", "gold"))
 
 
-def map_columns(row: DroppedFile, columns: sheets.Columns, commas: bool) -> None:
-    _look(row, columns, commas)
+def _choose(row: DroppedFile, kind: str | None, header: bool | None = None, **choices: object) -> None:
+    row.upload |= choices
+    _look(row, kind, header)
     with writing():
         row.save()
+
+
+def read_as(row: DroppedFile, kind: str, format: str) -> None:
+    """For a file that was taken for something else."""
+    if format not in previews.FORMATS.get(kind, ()):
+        raise InputError("Choose one of the formats in the list.")
+    _choose(row, kind, format=format, columns={})
+
+
+def map_columns(row: DroppedFile, columns: dict[str, str], commas: bool, header: bool = True) -> None:
+    """The columns are guessed anew if it changes whether the table has a header."""
+    kind = kind_of(row)
+    chosen = {field: columns.get(field, "") for field in sheets.TABLES[kind].fields}
+    _choose(
+        row, kind, header, columns=chosen if header == row.preview.get("header", True) else {}, commas=commas
+    )
 
 
 def choose_sheet(row: DroppedFile, title: str) -> None:
-    earlier = row.upload
-    if title not in earlier.get("workbook", {}).get("sheets", ()):
+    if title not in row.preview.get("sheets", ()):
         raise InputError(f"{row.name} has no sheet called {title!r}.")
-    row.upload = _sheet_of(earlier["workbook"]["stored"], row.name, title)
-    _look(row)
-    with writing():
-        row.save()
-    default_storage.delete(earlier["stored"])
+    _choose(row, _chosen_kind(row), sheet=title, columns={})
+
+
+def choose_language(row: DroppedFile, code: str) -> None:
+    if not LANGUAGE.fullmatch(code := code.strip().lower().replace("_", "-")):
+        raise InputError("Give the language as a code, such as en, de or pt-br.")
+    _choose(row, kind_of(row), language=code)
 
 
 def choose_encoding(project: Project, encoding: str) -> None:
@@ -100,10 +122,14 @@ def choose_encoding(project: Project, encoding: str) -> None:
         raise InputError("Choose one of the encodings in the list.")
     rows = list(foreign_files(project))
     for row in rows:
-        row.upload["encoding"] = encoding
-        _look(row, row.preview["columns"] or None, row.preview["commas"])
+        row.upload |= {"encoding": encoding, "columns": {}}  # headings read differently in it
+        _look(row, _chosen_kind(row))
     with writing():
         update_rows(rows, ["upload", "is_kb", "problem", "records", "gold", "preview"])
+
+
+def _chosen_kind(row: DroppedFile) -> str | None:
+    return kind_of(row) if row.upload.get("format") else None
 
 
 def remove_files(rows: QuerySet[DroppedFile]) -> None:
@@ -113,31 +139,31 @@ def remove_files(rows: QuerySet[DroppedFile]) -> None:
     uploads.discard(removed)
 
 
-def load_files(project: Project, labels: Literal["gold", "spans"]) -> Job:
+def load_files(project: Project, labels: Labels) -> Job:
     """Load the files that show no problem. Those that do stay on the page."""
     with writing():
         waiting = waiting_files(project)
-        kbs = list(waiting.filter(is_kb=True))
-        if len(kbs) > 1:
-            raise InputError("A project has one knowledge base. Remove the others, or join them in one file.")
-        if kbs and kbs[0].problem:
-            raise InputError(kbs[0].problem)
+        kb = _only(
+            waiting.filter(is_kb=True),
+            "A project has one knowledge base. Remove the others, or zip them together.",
+        )
+        answers = _only(waiting.filter(ANSWERS), "Load one table of answers at a time, or zip them together.")
         sound = waiting.filter(problem="")
-        documents = list(sound.filter(is_kb=False).order_by("name").values_list("upload", flat=True))
-        if not kbs and not documents:
+        documents = sound.filter(DOCUMENTS).order_by("name").values_list("upload", flat=True)
+        request = Load(kb=kb, documents=uploads.arranged(documents), labels=labels, answers=answers)
+        if not request.uploads:
             raise InputError("There is no file to load.")
-        if not kbs and not project.kb_id:
+        if not kb and not project.kb_id:
             raise InputError("Add the entities that the documents are to be linked to.")
-        request = Load(kbs[0].upload if kbs else None, _told_apart(documents), labels=labels)
         job = enqueue(project, Job.Kind.LOAD, **asdict(request))
         sound.update(job=job)
     return job
 
 
-def _told_apart(documents: list[Upload]) -> list[Upload]:
-    """A text's id is its file's name, so files of one name in several folders get their folders in it."""
-    names = Counter(PurePosixPath(upload["name"]).name for upload in documents)
-    for upload in documents:
-        if names[PurePosixPath(upload["name"]).name] > 1:
-            upload["name"] = upload["name"].replace("/", "_")
-    return documents
+def _only(files: QuerySet[DroppedFile], if_several: str) -> Upload | None:
+    rows = list(files[:2])
+    if len(rows) > 1:
+        raise InputError(if_several)
+    if rows and rows[0].problem:
+        raise InputError(rows[0].problem)
+    return rows[0].upload if rows else None

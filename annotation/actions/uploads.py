@@ -1,63 +1,106 @@
 """Users' files, kept in storage from when they arrive until their job has ended."""
 
 import secrets
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import BinaryIO, NotRequired, TypedDict, cast
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO, NotRequired, TypedDict, Unpack, cast
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 
-from annotation import sheets
+from annotation.formats import containers, limits
 from annotation.formats.source import Source
 
 
-class Upload(TypedDict):
+class Choices(TypedDict, total=False):
+    """How its user wants a file read: see `Source`."""
+
+    format: str
+    encoding: str
+    language: str
+    sheet: str
+    columns: dict[str, str]
+    commas: bool
+
+
+class Upload(Choices):
     name: str  # as the user knows it
     stored: str
     size: int
-    encoding: NotRequired[str]  # of a file that is not Unicode
-    columns: NotRequired[sheets.Columns]  # of a table that the loader would read otherwise
-    commas: NotRequired[bool]  # whether they part the items of its lists
-    workbook: NotRequired["Workbook"]  # that the table is a sheet of
+    folder: NotRequired[str]  # see `Source`
+    companion: NotRequired["Upload"]  # the file that is read with it
 
 
-class Workbook(TypedDict):
-    stored: str
-    sheet: str
-    sheets: list[str]
-
-
-def store(file: File, name: str) -> Upload:
+def store(file: File, name: str, **chosen: Unpack[Choices]) -> Upload:
+    limits.enforce(file.size, limits.FILE_BYTES, "bytes in a file", name)
     stored = default_storage.save(f"uploads/{secrets.token_hex(16)}", file)
-    return Upload(name=name, stored=stored, size=default_storage.size(stored))
+    return Upload(name=name, stored=stored, size=default_storage.size(stored), **choices(chosen))
+
+
+def store_source(source: Source) -> Upload:
+    upload = store(File(source.stream), source.name, **choices(vars(source)))
+    upload["folder"] = source.folder
+    if (name := containers.companion_of(source.file_name)) and (companion := source.beside(name)):
+        upload["companion"] = store(File(companion.stream), companion.name)
+    return upload
+
+
+def store_together(files: Iterable[tuple[str, File]], **chosen: Unpack[Choices]) -> list[Upload]:
+    """Takes each file with its path, which starts with the folder that its user gave, if any."""
+    stored: list[Upload] = []
+    try:
+        stored.extend(store(file, name, **chosen) for name, file in dict(files).items())
+    except BaseException:
+        discard(stored)
+        raise
+    return arranged(stored)
+
+
+def arranged(uploads: Iterable[Upload]) -> list[Upload]:
+    """The uploads to read, each with its folder and its companion."""
+    by_name = {file["name"]: file for upload in uploads for file in files_of(upload)}
+    found = []
+    for member in containers.arranged({name: containers.below_top(name) for name in by_name}):
+        upload = by_name[member.name].copy()
+        upload["folder"] = member.folder
+        if member.companion:
+            upload["companion"] = by_name[member.companion]
+        found.append(upload)
+    return found
+
+
+def files_of(upload: Upload) -> list[Upload]:
+    return [upload, upload["companion"]] if "companion" in upload else [upload]
+
+
+def choices(given: Mapping[str, Any]) -> Choices:
+    """Those that are made."""
+    return cast(Choices, {name: given[name] for name in Choices.__annotations__ if given.get(name)})
 
 
 @contextmanager
 def as_given(upload: Upload) -> Iterator[Source]:
-    with default_storage.open(upload["stored"], "rb") as file:
-        yield Source(cast(BinaryIO, file.file), upload["name"], upload.get("encoding"))
+    with ExitStack() as streams:
+        source, *companions = (
+            Source(
+                cast(BinaryIO, streams.enter_context(default_storage.open(file["stored"], "rb")).file),
+                file["name"],
+                folder=upload.get("folder", ""),
+                **choices(upload),
+            )
+            for file in files_of(upload)
+        )
+        source.beside = {companion.file_name: companion for companion in companions}.get
+        yield source
 
 
 @contextmanager
 def opened(upload: Upload) -> Iterator[BinaryIO]:
-    """The file as the loader reads it, after what its user chose on the upload page."""
     with as_given(upload) as source:
-        if "columns" not in upload and "encoding" not in upload:
-            yield source.stream
-            return
-        with cast(BinaryIO, tempfile.TemporaryFile()) as plain:
-            if "columns" in upload:
-                sheets.write_mapped(source, upload["columns"], plain, commas=upload.get("commas", False))
-            else:
-                plain.writelines(line.encode() for line in source.lines())
-            plain.seek(0)
-            yield plain
+        yield source.stream
 
 
 def discard(uploads: Iterable[Upload]) -> None:
     for upload in uploads:
-        default_storage.delete(upload["stored"])
-        if "workbook" in upload:
-            default_storage.delete(upload["workbook"]["stored"])
+        for file in files_of(upload):
+            default_storage.delete(file["stored"])

@@ -3,12 +3,26 @@
 A format is a module that turns a `Source` into records, and one row in a table of formats.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import BinaryIO, TypeVar
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
 
-from annotation.errors import InputError
-from annotation.formats import annotated, checks, entity_table, native, ontologies, plain_text
-from annotation.formats.format import OPENING_BYTES, Format
+from annotation.formats import (
+    annotated,
+    checks,
+    document_table,
+    entity_table,
+    markdown,
+    native,
+    ontologies,
+    pdf,
+    plain_text,
+    tables,
+    web_page,
+    word,
+)
+from annotation.formats.choosing import files_in, format_of
+from annotation.formats.format import Format
 from annotation.formats.json_lines import read_json_lines
 from annotation.formats.native import write_documents
 from annotation.formats.source import Source
@@ -28,39 +42,50 @@ __all__ = [
     "write_table",
 ]
 
-T = TypeVar("T")
-
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def _is_json(opening: str) -> bool:
-    return opening.startswith('{"')
+    return bool(JSON_OPENING.match(opening))
 
 
-# The first format that recognises a file is taken, so the general ones come last.
+# The general formats come last: see `choosing.recognised`.
 ENTITY_FORMATS: dict[str, Format[tuple[int, Entity]]] = {
     **ontologies.READERS,
-    "jsonl": Format("JSON Lines", native.read_entities, JSON_SUFFIXES, _is_json),
-    "csv": Format("Table", entity_table.read_entities, (*TABLE_SUFFIXES, ".txt", "")),
+    "jsonl": Format("JSON", native.read_entities, JSON_SUFFIXES, _is_json),
+    "csv": Format("Table", entity_table.read_entities, (*tables.SUFFIXES, ".txt", "")),
 }
 DOCUMENT_FORMATS: dict[str, Format[Document]] = {
     **annotated.READERS,
-    "jsonl": Format("JSON Lines", native.read_documents, JSON_SUFFIXES, _is_json),
-    "text": Format("Text", plain_text.read_documents, (".txt", ".text", ".md", "")),
+    "pdf": Format("PDF", pdf.read_documents, (".pdf",), pdf.recognises),
+    "docx": Format("Word", word.read_documents, (".docx",)),
+    "html": Format("HTML", web_page.read_documents, (".html", ".htm", ".xhtml")),
+    "markdown": Format("Markdown", markdown.read_documents, (".md", ".markdown")),
+    "jsonl": Format("JSON", native.read_documents, JSON_SUFFIXES, _is_json),
+    "csv": Format("Table", document_table.read_documents, tables.SUFFIXES),
+    "text": Format("Text", plain_text.read_documents, (".txt", ".text", "")),
 }
 
 
 def entities_in(source: Source, format: str | None = None) -> Iterator[Entity]:
-    """The entities of a knowledge base, checked as they are read."""
-    read = _choose(ENTITY_FORMATS, format, source, "a knowledge base").read
-    yield from checks.checked_entities(read(source), source)
+    """The entities of a knowledge base, checked as they are read. A zip may hold it in parts."""
+    source.format = format or source.format
+    earlier: dict[str, str] = {}
+    for file in files_in(source, ENTITY_FORMATS):
+        read = ENTITY_FORMATS[format_of(ENTITY_FORMATS, file, "a knowledge base")].read
+        for entity in checks.checked_entities(read(file), file, earlier):
+            if file is not source:
+                earlier[entity.id] = file.name
+            yield entity
 
 
 def documents_in(source: Source, format: str | None = None) -> Iterator[Document]:
-    """The documents of a file, checked as they are read."""
-    read = _choose(DOCUMENT_FORMATS, format, source, "documents").read
-    yield from checks.checked_documents(read(source), source)
+    """The documents of a file or a zip, checked as they are read."""
+    source.format = format or source.format
+    for file in files_in(source, DOCUMENT_FORMATS):
+        read = DOCUMENT_FORMATS[format_of(DOCUMENT_FORMATS, file, "documents")].read
+        yield from checks.checked_documents(read(file), file)
 
 
 def read_entities(
@@ -73,20 +98,3 @@ def read_documents(
     stream: BinaryIO, name: str, format: str | None = None, encoding: str | None = None
 ) -> Iterator[Document]:
     return documents_in(Source(stream, name, encoding), format)
-
-
-def _choose(formats: Mapping[str, Format[T]], named: str | None, source: Source, what: str) -> Format[T]:
-    offer = f"The formats for {what} are {', '.join(formats)}"
-    if named:
-        if named not in formats:
-            raise InputError(f"{source.name}: there is no format {named!r}. {offer}.")
-        return formats[named]
-    opening = source.opening(OPENING_BYTES)
-    fitting = [format for format in formats.values() if format.recognises(opening)]
-    fitting += [format for format in reversed([*formats.values()]) if source.suffix in format.suffixes]
-    if not fitting:
-        raise InputError(
-            f"{source.name}: {source.suffix} files are not read. {offer}: convert the file, "
-            "or name its format if it is one of those."
-        )
-    return fitting[0]

@@ -7,8 +7,9 @@ import msgspec
 
 from annotation.errors import InputError
 from annotation.formats.columns import Column, read_columns
+from annotation.formats.headers import MissingColumns
 from annotation.formats.source import Source
-from annotation.formats.tables import MissingColumns, open_table, read_table
+from annotation.formats.tables import open_table, table_rows
 from annotation.records import Outcome, name_key
 
 LABEL_COLUMNS = ["item", "worker", "label"]
@@ -47,7 +48,7 @@ def read_gold(source: Source, *, may_be_empty: bool = False) -> dict[str, str]:
     open_table(source, ["item", "label"], GOLD_SYNONYMS)
     required = ["item"] if may_be_empty else ["item", "label"]
     gold: dict[str, str] = {}
-    for line, row in read_table(source.stream, source.name, required, GOLD_SYNONYMS, source.encoding):
+    for line, row in table_rows(source, required, GOLD_SYNONYMS):
         if gold.setdefault(row["item"], row["label"]) != row["label"]:
             raise InputError(f"{source.at(line)}: the item {row['item']!r} already has another gold label.")
     return gold
@@ -68,7 +69,7 @@ def read_study_answers(source: Source) -> list[StudyAnswer]:
 
 
 def _study_answers(source: Source) -> Iterator[StudyAnswer]:
-    for line, row in read_table(source.stream, source.name, STUDY_COLUMNS, encoding=source.encoding):
+    for line, row in table_rows(source, STUDY_COLUMNS):
         where = source.at(line)
         try:
             shown = msgspec.json.decode(row["candidates"], type=tuple[str, ...])

@@ -15,7 +15,10 @@ MOST_ROUNDED_SUM = 1.01
 QUOTED_CHARACTERS = 60
 
 
-def checked_entities(entities: Iterable[tuple[int, Entity]], source: Source) -> Iterator[Entity]:
+def checked_entities(
+    entities: Iterable[tuple[int, Entity]], source: Source, earlier: dict[str, str]
+) -> Iterator[Entity]:
+    """`earlier` has the file of each id in the KB's other files."""
     lines: dict[str, int] = {}
     for line, entity in entities:
         where = source.at(line)
@@ -24,7 +27,11 @@ def checked_entities(entities: Iterable[tuple[int, Entity]], source: Source) -> 
             raise InputError(f"{where}: the entity {entity.id!r} has no `name`.")
         if entity.id in lines:
             raise InputError(f"{where}: the id {entity.id!r} is already used on line {lines[entity.id]}.")
+        if entity.id in earlier:
+            raise InputError(f"{where}: the id {entity.id!r} is already used in {earlier[entity.id]}.")
         lines[entity.id] = line
+        for id in entity.replaces:
+            check_id(id, "an id in `replaces`", where)
         entity.aliases = [alias for alias in entity.aliases if alias.text]
         longest = max([len(entity.name), *(len(alias.text) for alias in entity.aliases)])
         limits.enforce(longest, limits.NAME_CHARACTERS, "characters in a name or alias", where)
@@ -87,12 +94,12 @@ def _check_spans(text: str, mentions: list[Mention], where: str) -> None:
     seen = set()
     for mention in mentions:
         span = (mention.start, mention.end)
-        if fault := "is given twice" if span in seen else _span_fault(text, mention):
+        if fault := "is given twice" if span in seen else span_fault(text, mention):
             raise InputError(f"{where}: the mention at {mention.start}-{mention.end} {fault}.")
         seen.add(span)
 
 
-def _span_fault(text: str, mention: Mention) -> str | None:
+def span_fault(text: str, mention: Mention) -> str | None:
     if mention.start >= mention.end:
         return "is empty: `end` must be greater than `start`"
     if mention.start < 0 or mention.end > len(text):

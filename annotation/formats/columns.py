@@ -10,11 +10,12 @@ import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from pyarrow import compute, csv
 
+from annotation.formats.headers import Synonyms
 from annotation.formats.source import Source
-from annotation.formats.tables import Synonyms, open_table, read_table
+from annotation.formats.tables import open_table, table_rows
 
 ROWS_AT_ONCE = 2000
-# A cell that `read_table` may treat in a way of its own: empty, padded, or with a quote or a line break.
+# A cell that `table_rows` may treat in a way of its own: empty, padded, or with a quote or a line break.
 IRREGULAR = r"""^$|^[\pZ\pC']|[\pZ\pC]$|["\r\n]"""
 
 
@@ -39,10 +40,10 @@ def columns_of(rows: Iterable[Sequence[str]], width: int) -> list[Column]:
 
 
 def read_columns(source: Source, required: Sequence[str], synonyms: Synonyms) -> list[Column]:
-    """The required columns, with the cells and the errors that `read_table` gives."""
+    """The required columns, with the cells and the errors that `table_rows` gives."""
     columns = _read_regular(source, required, synonyms)
     if columns is None:
-        rows = read_table(source.stream, source.name, required, synonyms, source.encoding)
+        rows = table_rows(source, required, synonyms)
         columns = columns_of(([row[column] for column in required] for _, row in rows), len(required))
     pa.default_memory_pool().release_unused()
     return columns
@@ -51,6 +52,8 @@ def read_columns(source: Source, required: Sequence[str], synonyms: Synonyms) ->
 def _read_regular(source: Source, required: Sequence[str], synonyms: Synonyms) -> list[Column] | None:
     """None if some row needs a look of its own."""
     header, lines = open_table(source, required, synonyms)
+    if header.copies:
+        return None
     names = [column or str(-place) for place, column in enumerate(header.columns)]
     with tempfile.TemporaryFile() as checked:
         while block := "".join(islice(lines, ROWS_AT_ONCE)):

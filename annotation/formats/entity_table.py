@@ -3,43 +3,43 @@
 from collections.abc import Iterator
 
 from annotation.errors import InputError
+from annotation.formats.headers import MissingColumns
 from annotation.formats.source import Source
-from annotation.formats.tables import MissingColumns, read_table
+from annotation.formats.tables import list_items, table_rows
 from annotation.records import Alias, Entity
 
-SYNONYMS = {
+REQUIRED = ["id", "name"]
+SYNONYMS: dict[str, list[str]] = {
     "id": ["entity_id", "identifier"],
     "name": ["label", "title", "entity_name"],
     "description": ["definition"],
     "aliases": ["alias", "synonyms"],
     "types": ["type"],
+    "links": [],
+    "url": [],
+    "replaces": ["alt_id", "alt_ids"],
 }
-LISTS = ["aliases", "types", "links"]
+LISTS = ["aliases", "types", "links", "replaces"]
 CODED_LIST = ('["', "['", "[]")  # how a data frame saves a column of lists
 
 
 def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
     try:
-        for line, row in read_table(source.stream, source.name, ["id", "name"], SYNONYMS, source.encoding):
+        for line, row in table_rows(source, REQUIRED, SYNONYMS):
             if coded := [column for column in LISTS if row.get(column, "").startswith(CODED_LIST)]:
                 raise InputError(f"{source.at(line)}: write the `{coded[0]}` as one|two, without brackets.")
             entity = Entity(
                 id=row["id"],
                 name=row["name"],
                 description=row.get("description", ""),
-                aliases=[Alias(text) for text in _items(row.get("aliases", ""))],
-                types=_items(row.get("types", "")),
-                links=_items(row.get("links", "")),
+                aliases=[Alias(text) for text in list_items(row.get("aliases", ""), source.commas)],
+                types=list_items(row.get("types", ""), source.commas),
+                links=list_items(row.get("links", ""), source.commas),
                 url=row.get("url", ""),
+                replaces=list_items(row.get("replaces", ""), source.commas),
             )
             yield line, entity
     except MissingColumns as error:
         if "text" in error.found:
             raise InputError(f"{source.name}: this looks like documents, not a knowledge base.") from None
         raise
-
-
-def _items(cell: str) -> list[str]:
-    """The items of a list in one cell. Commas do not part them, since names hold commas."""
-    items = cell.split("|") if "|" in cell else cell.replace("\n", ";").split(";")
-    return [item.strip() for item in items if item.strip()]

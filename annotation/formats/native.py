@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, json
 
 from annotation.errors import InputError
 from annotation.formats import checks
-from annotation.formats.json_lines import check_nesting, decode, filled_lines
+from annotation.formats.json_lines import FIELDS, check_nesting, decode, records
 from annotation.formats.source import Source
 from annotation.records import NIL, Alias, Document, Entity, Fact, Mention
 
@@ -35,6 +35,7 @@ class _Entity(Struct):
     facts: list[_Fact] | None = None
     links: list[Word] | None = None
     url: str | None = None
+    replaces: list[Word] | None = None
 
 
 class _Candidate(Struct, gc=False):
@@ -63,19 +64,18 @@ DOCUMENT_FIELDS = set(_Document.__struct_fields__)
 
 ENTITY = json.Decoder(_Entity, strict=False)
 DOCUMENT = json.Decoder(_Document, strict=False)
-FIELDS = json.Decoder(dict[str, Raw])
 FIELDS_OF_EACH = json.Decoder(list[dict[str, Raw]])
 ANYTHING = json.Decoder()
 
 
 def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
-    for number, line in filled_lines(source):
+    for number, line, key in records(source, "name"):
         where = source.at(number)
         given = decode(line, ENTITY, where)
         if given.name is None and "text" in decode(line, FIELDS, where):
             raise InputError(f"{where}: this looks like a file of documents, not a knowledge base.")
         entity = Entity(
-            id=_word(given.id),
+            id=_word(given.id) or key,
             name=_word(given.name),
             description=given.description or "",
             aliases=[_alias(alias) for alias in given.aliases or ()],
@@ -83,12 +83,13 @@ def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
             facts=[Fact(_word(fact.relation), _word(fact.target)) for fact in given.facts or ()],
             links=list(map(_word, given.links or ())),
             url=given.url or "",
+            replaces=list(map(_word, given.replaces or ())),
         )
         yield number, entity
 
 
 def read_documents(source: Source) -> Iterator[Document]:
-    for number, line in filled_lines(source):
+    for number, line, key in records(source, "text"):
         where = source.at(number)
         given = decode(line, DOCUMENT, where)
         fields = decode(line, FIELDS, where)
@@ -101,7 +102,7 @@ def read_documents(source: Source) -> Iterator[Document]:
             pairs = zip(given.mentions, decode(fields["mentions"], FIELDS_OF_EACH, where), strict=True)
             mentions = [_mention(mention, its_fields, where) for mention, its_fields in pairs]
         yield Document(
-            id=_word(given.id),
+            id=_word(given.id) or key,
             text=given.text,
             author=_word(given.author),
             tags=list(map(_word, given.tags or ())),

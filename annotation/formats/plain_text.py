@@ -1,6 +1,6 @@
-"""A text file as one document."""
+"""A file as one document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from annotation.formats import limits
 from annotation.formats.source import Source
@@ -8,12 +8,20 @@ from annotation.records import Document
 
 
 def read_documents(source: Source) -> Iterator[Document]:
-    lines = []
-    size = 0
-    for line in source.lines():
-        size += len(line)
+    return one_document(source, source.blocks())
+
+
+def one_document(source: Source, pieces: Iterable[str]) -> Iterator[Document]:
+    """None if the pieces of its text are blank."""
+    if (text := joined(source, pieces)).strip():
+        yield Document(id=source.path, text=text, origin=source.name)
+
+
+def joined(source: Source, pieces: Iterable[str]) -> str:
+    """Stops reading as soon as the text is too long."""
+    kept, size = [], 0
+    for piece in pieces:
+        size += len(piece)
         limits.enforce(size, limits.DOCUMENT_CHARACTERS, "characters in a document", source.name)
-        lines.append(line)
-    text = "".join(lines)
-    if text.strip():
-        yield Document(id=source.file_name, text=text, origin=source.name)
+        kept.append(piece)
+    return "".join(kept)

@@ -5,19 +5,23 @@ import gzip
 import io
 import json
 import re
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import chain
 from pathlib import PurePosixPath, PureWindowsPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
+from zipfile import BadZipFile
 
 from annotation.errors import InputError
 from annotation.formats import limits
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK = 2**16
-SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"). `load` and `aggregate` also take --encoding.'
+IN_MEMORY_BYTES = 2**22
+SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"). Commands also take --encoding.'
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
 BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
@@ -39,13 +43,16 @@ class Source:
     name: str
     encoding: str | None = None
     _: KW_ONLY
+    format: str | None = None  # None to have it recognised
     folder: str = ""  # within the zip or the folder that its user gave, as in "notes/2020/"
     beside: Neighbours = lambda name: None
     language: str = "en"  # of the labels to take from a multilingual KB
+    glimpse: bool = False  # only its start is wanted, for a preview
+    passed_over: list[str] = field(default_factory=list)  # reading adds the files in it that it leaves out
 
     # Of a table.
     sheet: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)  # by column, its heading, or "" to leave it out
+    columns: Mapping[str, str] = field(default_factory=dict)  # see `tables.table_rows`
     commas: bool = False  # whether they part the items of lists
 
     def __post_init__(self) -> None:
@@ -53,6 +60,7 @@ class Source:
         # A Windows path takes both kinds of slash.
         self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(self.name).name)
         self.suffix = PurePosixPath(self.file_name).suffix.lower()
+        self.unpacked = 0  # the most bytes that reading it has given so far
 
     @property
     def path(self) -> str:
@@ -66,13 +74,25 @@ class Source:
         """The unpacked bytes, from the start. Opening again spoils the reader opened before."""
         return io.BufferedReader(_Unpacked(self), CHUNK)
 
+    @contextmanager
+    def whole(self, most_bytes: int) -> Iterator[BinaryIO]:
+        """A copy of the unpacked bytes, for readers that jump about in a file."""
+        with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as copy:
+            reader = self.open()
+            while chunk := reader.read(CHUNK):
+                limits.enforce(copy.tell() + len(chunk), most_bytes, "bytes in such a file", self.name)
+                copy.write(chunk)
+            copy.seek(0)
+            yield cast(BinaryIO, copy)
+
     def opening(self, size: int) -> str:
         """The text of the first bytes, good enough to tell a format by."""
         return self.open().read(size).decode(self._marked_encoding(), "replace")
 
     def lines(self) -> Iterator[str]:
         """Each line, with its ending as given."""
-        return chain.from_iterable(self._blocks())
+        blocks = self.blocks(rest_of_line=limits.LINE_CHARACTERS + 1)
+        return chain.from_iterable(io.StringIO(block, newline="").readlines() for block in blocks)
 
     def foreign_bytes(self) -> bytes | None:
         """The file from just before its first byte beyond ASCII, if it has one. None if it is Unicode."""
@@ -92,26 +112,30 @@ class Source:
     def _marked_encoding(self) -> str:
         return json.detect_encoding(self.open().read(4))
 
-    def _blocks(self) -> Iterator[list[str]]:
-        """Lines are checked a block at a time, which is several times faster."""
+    def blocks(self, rest_of_line: int = CHUNK) -> Iterator[str]:
+        """The text in pieces, which are checked several times faster than lines. Each ends with a line,
+        if that is within `rest_of_line` characters."""
         encoding = self._marked_encoding()
         if self.encoding and self.foreign_bytes() is not None:
             encoding = self.encoding
         first = 1
         try:
             text = io.TextIOWrapper(self.open(), encoding, "surrogateescape", newline="")
-            while block := text.read(CHUNK) + text.readline(limits.LINE_CHARACTERS + 1):
-                lines = io.StringIO(block, newline="").readlines()
+            while block := text.read(CHUNK) + text.readline(rest_of_line):
                 if _fault(block):
-                    for number, line in enumerate(lines, first):
+                    for number, line in enumerate(io.StringIO(block, newline=""), first):
                         if fault := _fault(line):
                             raise InputError(f"{self.at(number)}: {fault}")
-                first += len(lines)
-                yield lines
+                first += line_ends(block)
+                yield block
         except LookupError:
             raise InputError(f"There is no text encoding {encoding!r}. One example is cp1252.") from None
         except UnicodeError:
             raise InputError(f"{self.name}: the text is damaged or cut short. {SAVE_AS_UTF8}") from None
+
+
+def line_ends(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
 def _fault(text: str) -> str | None:
@@ -127,25 +151,29 @@ def _fault(text: str) -> str | None:
 
 class _Unpacked(io.RawIOBase):
     def __init__(self, source: Source) -> None:
-        source.stream.seek(0)
-        packed = source.stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-        source.stream.seek(0)
-        self._data = gzip.GzipFile(fileobj=source.stream, mode="rb") if packed else source.stream
         self._source = source
+        with self._undamaged():
+            source.stream.seek(0)
+            packed = source.stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+            source.stream.seek(0)
+        self._data = gzip.GzipFile(fileobj=source.stream, mode="rb") if packed else source.stream
         self._size = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with self._undamaged():
             chunk = self._data.read(len(buffer))
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(f"{self._source.name}: the gzip file is damaged or cut short.") from None
         self._size += len(chunk)
-        limits.enforce(self._size, limits.UNPACKED_BYTES, "bytes, unpacked", self._source.name)
-        if self._size > limits.UNPACKED_ALLOWANCE:
-            ratio = self._size // self._source.stream.tell()
-            limits.enforce(ratio, limits.UNPACKED_RATIO, "times its size when unpacked", self._source.name)
+        self._source.unpacked = max(self._source.unpacked, self._size)
+        limits.enforce_unpacked(self._size, self._source.stream.tell(), self._source.name)
         buffer[: len(chunk)] = chunk
         return len(chunk)
+
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
+        except (gzip.BadGzipFile, BadZipFile, EOFError, zlib.error):
+            raise InputError(f"{self._source.name}: the packed file is damaged or cut short.") from None

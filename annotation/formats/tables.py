@@ -1,35 +1,39 @@
-"""Tables with a header row, parted by commas, semicolons, tabs or bars."""
+"""Tables: sheets of a workbook, or text parted by commas, semicolons, tabs or bars."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from statistics import median_low
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from annotation.errors import InputError
+from annotation.formats import limits, workbook
+from annotation.formats.headers import (
+    DELIMITERS,
+    HEADER_WITHIN_LINES,
+    Header,
+    Synonyms,
+    cells_of,
+    check_header,
+    find_header,
+    missing_columns,
+)
+from annotation.formats.headers import MissingColumns as MissingColumns
 from annotation.formats.source import Source
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN_LINES = 30
-HEADER_CHARACTERS = 100_000
+SUFFIXES = (".csv", ".tsv", ".tab", *workbook.SUFFIXES)
 ROWS_AT_ONCE = 200
 FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 MAY_HOLD_FORMULA = re.compile(r"""["\t=+\-@＝＋－＠]""")  # a cell with a line break is quoted
 # A number, or bare signs such as the labels + and -.
 HARMLESS = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[+-]+", re.ASCII)
+# A cell that opens with a quotation, which programs that write tabs often leave unquoted.
+OPENS_WITH_QUOTATION = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+"[^\t\r\n]')
 
-# For a column's name, the other headings that it may stand under, in order of preference.
-Synonyms = Mapping[str, Sequence[str]]
+csv.field_size_limit(limits.DOCUMENT_CHARACTERS)
 
-
-class Header(NamedTuple):
-    line: int
-    delimiter: str
-    cells: list[str]
-    columns: list[str]
+Row = tuple[int, dict[str, str]]
 
 
 def read_table(
@@ -38,26 +42,35 @@ def read_table(
     required: Sequence[str],
     synonyms: Synonyms | None = None,
     encoding: str | None = None,
-) -> Iterator[tuple[int, dict[str, str]]]:
+) -> Iterator[Row]:
     return table_rows(Source(stream, name, encoding), required, synonyms)
 
 
-def table_rows(
-    source: Source, required: Sequence[str], synonyms: Synonyms | None = None
-) -> Iterator[tuple[int, dict[str, str]]]:
+def table_rows(source: Source, required: Sequence[str], synonyms: Synonyms | None = None) -> Iterator[Row]:
     """The line number and trimmed cells of each row, by column name in lower case with underscores.
 
     The header is the first line that names every required column; no row may leave one empty.
+    `source.columns` gives a column's heading, "" to leave it out, or "#2" in a table with no header.
     The apostrophe that `write_table` puts before a formula is taken off again.
     """
     header, lines = open_table(source, required, synonyms or {})
-    for line, cells in _rows(lines, header, source):
+    yield from rows_below(header, lines, source, required)
+
+
+def rows_below(
+    header: Header, lines: Iterable[str], source: Source, filled: Sequence[str], exact: str | None = None
+) -> Iterator[Row]:
+    """The cells of the column `exact` are not trimmed, since offsets count from their first character."""
+    place = header.columns.index(header.copies.get(exact, exact)) if exact else None
+    for line, cells in _rows(lines, header, source, place):
         if len(cells) != len(header.columns):
             cells = _fitted(cells, header, source.at(line))
         if "'" in "".join(cells):
             cells = list(map(_as_written, cells))
         row = dict(zip(header.columns, cells, strict=True))
-        if "" in cells and (empty := [column for column in required if not row[column]]):
+        for copy, column in header.copies.items():
+            row[copy] = row[column]
+        if "" in cells and (empty := [column for column in filled if not row[column]]):
             raise InputError(
                 f"{source.at(line)}: the `{empty[0]}` cell is empty. Fill it in or drop the row."
             )
@@ -66,23 +79,75 @@ def table_rows(
 
 def open_table(source: Source, required: Sequence[str], synonyms: Synonyms) -> tuple[Header, Iterator[str]]:
     """The header, and the lines below it."""
-    lines = source.lines()
-    top = list(islice(lines, HEADER_WITHIN_LINES))
-    header = _likeliest_header(top, required, synonyms, source)
-    where = source.at(header.line)
-    if missing := [column for column in required if column not in header.columns]:
-        raise MissingColumns(where, missing, header.columns)
-    if repeated := [column for column, times in Counter(header.columns).items() if column and times > 1]:
-        raise InputError(f"{where}: two columns are called `{repeated[0]}`.")
-    return header, chain(top[header.line :], lines)
+    header, lines = _open(source, required, synonyms)
+    check_header(header, required, source)
+    return header, lines
 
 
 def glance(source: Source, expected: Sequence[str]) -> tuple[Header, list[str]]:
     """The header of a table that may have none of the expected columns, and the cells of the next line."""
-    top = list(islice(source.lines(), HEADER_WITHIN_LINES))
-    header = _likeliest_header(top, expected, {}, source)
-    below = (_read_header(0, line, header.delimiter, {}).cells for line in top[header.line :])
+    header, lines = _open(source, expected, {})
+    below = (cells_of(line, header.delimiter) for line in islice(lines, HEADER_WITHIN_LINES))
     return header, next(filter(None, below), [])
+
+
+def sheet_titles(source: Source) -> list[str]:
+    """Those that hold a table come first, which a cover sheet does not."""
+    with workbook.sheets(source) as sheets:
+        return sorted(sheets, key=lambda title: not _holds_table(sheets[title], source))
+
+
+def list_items(cell: str, commas: bool = False) -> list[str]:
+    """The items of a list in one cell. Commas part them only when asked to, since names hold commas."""
+    if not cell:
+        return []
+    items = re.split("[|;,\n]" if commas else "[|]" if "|" in cell else "[;\n]", cell)
+    return [item.strip() for item in items if item.strip()]
+
+
+def _open(source: Source, expected: Sequence[str], synonyms: Synonyms) -> tuple[Header, Iterator[str]]:
+    in_workbook = source.suffix in workbook.SUFFIXES
+    lines = _sheet_lines(source, expected, synonyms) if in_workbook else source.lines()
+    top = list(islice(lines, HEADER_WITHIN_LINES))
+    header = find_header(top, expected, synonyms, source, "," if in_workbook else DELIMITERS)
+    return header, chain(top[header.line :], lines)
+
+
+def _sheet_lines(source: Source, expected: Sequence[str], synonyms: Synonyms) -> Iterator[str]:
+    with workbook.sheets(source) as sheets:
+        titles = ", ".join(sheets)[:200]
+        if source.sheet:
+            fitting = [
+                title for title in sheets if title.strip().casefold() == source.sheet.strip().casefold()
+            ]
+            if not fitting:
+                raise InputError(f"{source.name}: there is no sheet {source.sheet!r}. It has: {titles}.")
+        else:
+            shown = [title for title, sheet in sheets.items() if not workbook.is_hidden(sheet)]
+            fitting = [title for title in shown if _has_columns(sheets[title], expected, synonyms, source)]
+            if len(fitting) > 1:
+                raise InputError(
+                    f"{source.name}: the sheets {fitting[0]!r} and {fitting[1]!r} both hold such a table. "
+                    "Name the sheet to read."
+                )
+        title = fitting[0] if fitting else max(sheets, key=lambda title: _holds_table(sheets[title], source))
+        yield from workbook.lines(sheets[title], source.name)
+
+
+def _top(sheet: Any, source: Source) -> list[str]:
+    return list(islice(workbook.lines(sheet, source.name), HEADER_WITHIN_LINES))
+
+
+def _has_columns(sheet: Any, expected: Sequence[str], synonyms: Synonyms, source: Source) -> bool:
+    top = _top(sheet, source)
+    return any(map(str.strip, top)) and not missing_columns(
+        find_header(top, expected, synonyms, source, ","), expected, source
+    )
+
+
+def _holds_table(sheet: Any, source: Source) -> bool:
+    widths = [sum(map(bool, cells_of(line, ","))) for line in _top(sheet, source)]
+    return not workbook.is_hidden(sheet) and sum(width > 1 for width in widths) > 1
 
 
 def _as_written(cell: str) -> str:
@@ -112,56 +177,32 @@ def _inert(cell: object) -> object:
     return cell
 
 
-def _likeliest_header(top: list[str], expected: Sequence[str], synonyms: Synonyms, source: Source) -> Header:
-    readings = [
-        _read_header(number, line, delimiter, synonyms)
-        for number, line in enumerate(top, 1)
-        if line.strip()
-        for delimiter in DELIMITERS
-    ]
-    if not readings:
-        raise InputError(f"{source.name}: the file is empty.")
-    widths = {
-        d: median_low([len(h.cells) for h in readings if h.delimiter == d and h.cells] or [0])
-        for d in DELIMITERS
-    }
-    parted = Counter(h.delimiter for h in readings if len(h.cells) > 1)
-    usual = max(DELIMITERS, key=lambda d: (widths[d] > 1 and parted[d], widths[d]))
-
-    def likelihood(header: Header) -> tuple[int, ...]:
-        spans = header.delimiter == usual and len(header.cells) >= widths[usual] > 1  # a title does not
-        return len({*expected} & {*header.columns}), spans, -header.line, len(header.cells)
-
-    return max(readings, key=likelihood)
-
-
-class MissingColumns(InputError):
-    def __init__(self, where: str, missing: list[str], found: list[str]) -> None:
-        wanted = " or ".join(f"`{column}`" for column in missing)
-        super().__init__(f"{where}: the header has no column {wanted}. It reads: {', '.join(found)[:200]}")
-        self.found = found
-
-
-def _read_header(number: int, line: str, delimiter: str, synonyms: Synonyms) -> Header:
-    parsed = next(csv.reader([line[:HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True))
-    cells = [cell.strip() for cell in parsed]
-    while cells and not cells[-1]:
-        cells.pop()
-    columns = ["_".join(re.findall(r"\w+", cell.casefold())) for cell in cells]
-    for column, others in synonyms.items():
-        if present := [heading for heading in (column, *others) if heading in columns]:
-            columns[columns.index(present[0])] = column
-    return Header(number, delimiter, cells, columns)
-
-
-def _rows(lines: Iterable[str], header: Header, source: Source) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+def _rows(
+    lines: Iterable[str], header: Header, source: Source, exact: int | None
+) -> Iterator[tuple[int, list[str]]]:
     line = header.line + 1
+
+    def quoted() -> Iterator[str]:
+        for number, text in enumerate(lines, header.line + 1):
+            if number == line and '"' in text and OPENS_WITH_QUOTATION.search(text):
+                text = "\t".join(
+                    '"' + cell.replace('"', '""') + '"' for cell in text.rstrip("\r\n").split("\t")
+                )
+            yield text
+
+    reader = csv.reader(
+        quoted() if header.delimiter == "\t" else lines,
+        delimiter=header.delimiter,
+        skipinitialspace=exact is None or header.spaced,
+        strict=True,
+    )
     try:
         for parsed in reader:
             cells = list(map(str.strip, parsed))
             # Tables that were joined end to end repeat their header.
             if any(cells) and cells != header.cells:
+                if exact is not None and exact < len(cells) and cells[exact]:
+                    cells[exact] = parsed[exact]
                 yield line, cells
             line = header.line + reader.line_num + 1
     except csv.Error as error:

@@ -1,47 +1,76 @@
 """The Upload tab, which is also the first step of the guided start."""
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 
-from annotation import code_pages, sheets
-from annotation.actions import dropping
+from annotation import code_pages, previews, sheets
+from annotation.actions import dropping, remote
 from annotation.errors import InputError
+from annotation.formats import annotated, limits
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
-from annotation.previews import RECORDS_READ, ROWS_SHOWN
 from annotation.queries.jobs import listed_jobs
-from annotation.queries.uploads import blamed_first, dropped_documents, foreign_files, waiting_files
+from annotation.queries.uploads import (
+    ANSWERS,
+    DOCUMENTS,
+    blamed_first,
+    dropped_documents,
+    foreign_files,
+    kind_of,
+    waiting_files,
+)
 from annotation.views.access import OWNERS, project_action, project_page, project_view
 from annotation.views.jobs import job_list
 
 FILES_LISTED = 8
+MULTILINGUAL = ("skos", "wikidata")
+GENERAL = ("csv", "jsonl")
+# What a file can be read as: by kind, each format's name and title.
+READINGS = [
+    (
+        kind,
+        kind.capitalize(),
+        [
+            (name, f"{format.title} of {kind}" if name in GENERAL else format.title)
+            for name, format in reversed(formats.items())
+        ],
+    )
+    for kind, formats in previews.FORMATS.items()
+]
 
 
 @project_view(OWNERS)
 def upload(request: HttpRequest, project: Project) -> HttpResponse:
     waiting = waiting_files(project).order_by("name")
     kbs = list(waiting.filter(is_kb=True)[:FILES_LISTED])
-    sound = waiting.filter(is_kb=False, problem="")
-    unreadable = waiting.filter(is_kb=False).exclude(problem="")
+    sound = waiting.filter(DOCUMENTS, problem="")
+    unreadable = waiting.filter(DOCUMENTS).exclude(problem="")
     refused = unreadable.filter(preview__foreign="")
     files = list(blamed_first(sound)[:FILES_LISTED])
     return project_page(
         request,
         project,
         "projects/upload.html",
-        kbs=[(kb, _mapping(kb)) for kb in kbs],
+        kbs=_mapped(kbs),
+        answers=_mapped(waiting.filter(ANSWERS)[:FILES_LISTED]),
         documents=dropped_documents(sound),
-        files=files,
-        openings=list(islice((row for file in files for row in file.preview["rows"]), ROWS_SHOWN)),
+        files=_mapped(files),
+        openings=list(islice((row for file in files for row in file.preview["rows"]), previews.ROWS_SHOWN)),
         left_out=unreadable.exists(),
-        refused=refused[:FILES_LISTED],
+        refused=_mapped(refused[:FILES_LISTED]),
         refused_count=refused.count(),
         foreign=_foreign(project),
-        records_read=RECORDS_READ,
+        readings=READINGS,
+        multilingual=MULTILINGUAL,
+        annotated_formats=[format.title for format in annotated.READERS.values()],
+        most_bytes=limits.FILE_BYTES,
+        kb_hosts=settings.KB_HOSTS,
         has_tasks=project.mentions.filter(gold=None).exists(),
         has_documents=project.documents.exists(),
         **job_list(listed_jobs(project).filter(kind=Job.Kind.LOAD).defer("arguments"), 1),
@@ -70,17 +99,16 @@ def _foreign(project: Project) -> dict[str, Any] | None:
     }
 
 
-def _mapping(kb: DroppedFile) -> list[dict[str, Any]]:
-    """Empty unless the file is a table."""
+def _mapped(files: Iterable[DroppedFile]) -> list[tuple[DroppedFile, list[dict[str, Any]]]]:
+    """Each with the fields that its columns may hold, which are none unless it is a table."""
+    return [(file, _mapping(file) if file.preview["table"] else []) for file in files]
+
+
+def _mapping(file: DroppedFile) -> list[dict[str, Any]]:
+    table, columns = sheets.TABLES[kind_of(file)], file.preview["columns"]
     return [
-        {
-            "field": field,
-            "label": label,
-            "required": field in sheets.REQUIRED,
-            "heading": kb.preview["columns"].get(field),
-        }
-        for field, (label, _) in sheets.FIELDS.items()
-        if kb.preview["table"]
+        {"field": field, "label": label, "required": field in table.required, "heading": columns.get(field)}
+        for field, (label, _) in table.fields.items()
     ]
 
 
@@ -94,17 +122,29 @@ def drop(request: HttpRequest, project: Project) -> None:
 
 
 @project_action(OWNERS)
+def read_as(request: HttpRequest, project: Project, file_id: int) -> None:
+    kind, _, format = request.POST.get("format", "").partition(":")
+    dropping.read_as(_waiting(project, file_id), kind, format)
+
+
+@project_action(OWNERS)
 def map_columns(request: HttpRequest, project: Project, file_id: int) -> None:
-    columns = {field: request.POST.get(field, "") for field in sheets.FIELDS}
-    row = get_object_or_404(waiting_files(project), pk=file_id)
-    dropping.map_columns(row, columns, commas="commas" in request.POST)
+    sent = {name: request.POST.get(name, "") for name in request.POST}
+    dropping.map_columns(_waiting(project, file_id), sent, "commas" in sent, header="headless" not in sent)
 
 
 @project_action(OWNERS)
 def choose_sheet(request: HttpRequest, project: Project, file_id: int) -> None:
-    dropping.choose_sheet(
-        get_object_or_404(waiting_files(project), pk=file_id), request.POST.get("sheet", "")
-    )
+    dropping.choose_sheet(_waiting(project, file_id), request.POST.get("sheet", ""))
+
+
+@project_action(OWNERS)
+def choose_language(request: HttpRequest, project: Project, file_id: int) -> None:
+    dropping.choose_language(_waiting(project, file_id), request.POST.get("language", ""))
+
+
+def _waiting(project: Project, file_id: int) -> DroppedFile:
+    return get_object_or_404(waiting_files(project), pk=file_id)
 
 
 @project_action(OWNERS)
@@ -124,7 +164,15 @@ def clear(request: HttpRequest, project: Project) -> None:
 
 @project_action(OWNERS)
 def load(request: HttpRequest, project: Project) -> None:
-    dropping.load_files(project, "spans" if request.POST.get("labels") == "spans" else "gold")
+    labels = request.POST.get("labels")
+    dropping.load_files(
+        project, "spans" if labels == "spans" else "answers" if labels == "answers" else "gold"
+    )
+
+
+@project_action(OWNERS)
+def connect(request: HttpRequest, project: Project) -> None:
+    remote.connect_kb(project, request.POST.get("address", ""), request.POST.get("language"))
 
 
 urlpatterns = [
@@ -133,6 +181,9 @@ urlpatterns = [
     path("projects/<slug:slug>/upload/files/<int:file_id>/columns", map_columns, name="map-columns"),
     path("projects/<slug:slug>/upload/files/<int:file_id>/remove", remove, name="remove-file"),
     path("projects/<slug:slug>/upload/files/<int:file_id>/sheet", choose_sheet, name="choose-sheet"),
+    path("projects/<slug:slug>/upload/files/<int:file_id>/format", read_as, name="read-as"),
+    path("projects/<slug:slug>/upload/files/<int:file_id>/language", choose_language, name="choose-language"),
+    path("projects/<slug:slug>/upload/connect", connect, name="connect-kb"),
     path("projects/<slug:slug>/upload/encoding", choose_encoding, name="choose-encoding"),
     path("projects/<slug:slug>/upload/clear", clear, name="clear-files"),
     path("projects/<slug:slug>/upload/load", load, name="load-files"),

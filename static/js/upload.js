@@ -3,6 +3,7 @@
 import { problemOf, refresh, showProblem } from "./project.js";
 
 const FILES_AT_ONCE = 50;
+const BYTES_AT_ONCE = 2 ** 24;
 const MOST_FILES = 20000;
 const SYSTEM_FILE = /(^|\/)(\.|~\$|Thumbs\.db$|desktop\.ini$|__MACOSX\/)/;
 
@@ -41,13 +42,30 @@ function post(batch, onProgress) {
   });
 }
 
+function* batches(files) {
+  let [batch, bytes] = [[], 0];
+  for (const [path, file] of files) {
+    if (batch.length === FILES_AT_ONCE || (batch.length && bytes + file.size > BYTES_AT_ONCE)) {
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    batch.push([path, file]);
+    bytes += file.size;
+  }
+  yield batch;
+}
+
 async function send(found) {
   const files = (await found).filter(([path]) => !SYSTEM_FILE.test(path));
   if (!files.length) throw new Error("There are no files in that folder.");
-  if (files.length > MOST_FILES) throw new Error(`That is over ${MOST_FILES.toLocaleString("en")} files. Join them in one JSON Lines file.`);
-  for (let sent = 0; sent < files.length; sent += FILES_AT_ONCE) {
-    const batch = files.slice(sent, sent + FILES_AT_ONCE);
+  if (files.length > MOST_FILES) throw new Error(`That is over ${MOST_FILES.toLocaleString("en")} files. Zip them first.`);
+  const most = Number(zone.dataset.mostBytes);
+  const [tooLarge] = files.find(([, file]) => file.size > most) ?? [];
+  if (tooLarge) throw new Error(`${tooLarge}: over the limit of ${most.toLocaleString("en")} bytes in a file. Nothing was sent.`);
+  let sent = 0;
+  for (const batch of batches(files)) {
     await post(batch, (share) => (sending.querySelector("progress").value = (sent + share * batch.length) / files.length));
+    sent += batch.length;
   }
 }
 

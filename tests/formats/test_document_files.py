@@ -131,8 +131,8 @@ def test_limits_are_enforced(limit, monkeypatch):
         read({"text": "Vela", "mentions": [{"start": 0, "end": 4}, {"start": 0, "end": 2}]})
 
 
-def test_table_given_as_documents_is_refused():
-    with pytest.raises(InputError, match="can be a knowledge base"):
+def test_knowledge_base_given_as_documents_is_refused():
+    with pytest.raises(InputError, match="looks like a knowledge base"):
         read("id,name\nE1,Vela", name="kb.csv")
 
 
