@@ -10,6 +10,7 @@ from annotation.queries.progress import (
     Progress,
     answers_a_second,
     has_new_evidence,
+    progress,
     wants_answers,
     within_budget,
 )
@@ -146,3 +147,8 @@ class Cost:
     def over_budget(self) -> bool:
         needed = self.least_answers if self.outdated else self.forecast_answers or self.least_answers
         return self.project.answer_limit is not None and needed > self.project.answer_limit
+
+
+def cost(project: Project) -> Cost:
+    forecast = project.forecasts.select_related("simulation").order_by("-id").first()
+    return Cost(project, progress(project).mentions, forecast)

@@ -1,1 +1,1 @@
-"""The JSON API that workers use."""
+"""The JSON API. `workers` has the calls of workers, and `calls` those of members."""

@@ -3,6 +3,7 @@
 import secrets
 from decimal import Decimal
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
@@ -10,6 +11,7 @@ from annotation.models.projects import Project, between
 from annotation.models.work import Worker
 
 PROLIFIC_ID = r"\A[0-9a-f]{24}\Z"
+CODES = ["completed_code", "no_tasks_code", "stopped_code"]
 _CODE = RegexValidator(r"\A[A-Za-z0-9_-]+\Z", "Use only letters, digits, - and _.")
 
 
@@ -68,6 +70,10 @@ class ProlificStudy(models.Model):
         blank=True,
         help_text="With Prolific's secure URL: the study's address or domain. Only signed links then work.",
     )
+
+    def clean(self) -> None:
+        if len({getattr(self, name) for name in CODES}) < len(CODES):
+            raise ValidationError("Prolific needs the three codes to differ.")
 
     @property
     def verifies(self) -> bool:

@@ -66,6 +66,11 @@ def find_mentions(project: Project, wanted: Filter, after: Place, size: int = PA
     return _in_window(project, wanted, after, size)
 
 
+def mentions_by_id(ids: list[int]) -> list[Mention]:
+    rows = Mention.objects.in_bulk(ids)
+    return [rows[id] for id in ids]
+
+
 def _least_sure(project: Project, wanted: Filter, after: Place, size: int) -> Page[int]:
     """Each pair of source and concern is a stretch of an index that is in order. Their heads are merged."""
     rows = project.mentions.all() if wanted.entity is None else project.mentions.filter(entity=wanted.entity)

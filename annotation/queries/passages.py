@@ -73,6 +73,15 @@ def mention_text(mention: Mention) -> str:
     return Document.objects.filter(pk=mention.document_id).values_list(words, flat=True).get()
 
 
+def mention_texts(mentions: Iterable[Mention]) -> dict[int, str]:
+    """By id. Each document is read once, and few are in memory at a time."""
+    by_document = defaultdict(list)
+    for mention in mentions:
+        by_document[mention.document_id].append(mention)
+    documents = Document.objects.filter(pk__in=by_document).values_list("id", "text").iterator(20)
+    return {m.pk: text[m.start : m.end] for document, text in documents for m in by_document[document]}
+
+
 def around(document: int, start: int, end: int, characters: int = NEARBY) -> Window:
     return Window(document, max(0, start - characters), end + characters, (start, end))
 

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from annotation.models import Project, Worker
 from annotation.models.paying import Participant, ProlificStudy
 from annotation.prolific import COMPLETION_URL
+from annotation.queries.progress import paid
 
 CENT = Decimal("0.01")
 HOUR = 3600
@@ -27,6 +28,31 @@ class Rate(NamedTuple):
     slowest: Decimal
     below_floor: int  # workers
     fair_per_answer: Decimal | None  # what would lift the median worker to the floor, if they are under it
+
+
+class Payroll(NamedTuple):
+    study: ProlificStudy | None
+    answers: int  # credited
+    total: Decimal
+    pace: float | None  # the median worker's seconds for an answer
+    paced_workers: int
+    rates: list[Rate]
+    due_people: int  # who are owed a bonus
+    due_total: Decimal
+
+
+def payroll(project: Project) -> Payroll:
+    study, seconds = prolific_study(project), paces(project)
+    due = bonuses(project, study) if study else []
+    return Payroll(
+        study,
+        *paid(project),
+        pace=median(seconds) if seconds else None,
+        paced_workers=len(seconds),
+        rates=hourly_rates(project, study, seconds),
+        due_people=len(due),
+        due_total=sum((total - participant.bonus_paid for participant, total in due), Decimal(0)),
+    )
 
 
 def prolific_study(project: Project) -> ProlificStudy | None:

@@ -29,10 +29,14 @@ def waiting(project: Project) -> dict[str, int]:
     return {concern: rows.filter(concern=concern).count() for concern in Concern.values}
 
 
+def queue_filter(concern: str) -> Filter:
+    """An empty `concern` stands for any."""
+    return Filter(sources=UNDECIDED, concerns=(concern,) if concern else tuple(Concern))
+
+
 def next_in_queue(project: Project, concern: str, after: Place) -> Mention | None:
-    """The least sure first. An empty `concern` stands for any."""
-    wanted = Filter(sources=UNDECIDED, concerns=(concern,) if concern else tuple(Concern))
-    return Mention.objects.filter(pk__in=find_mentions(project, wanted, after, 1).rows).first()
+    """The least sure first."""
+    return Mention.objects.filter(pk__in=find_mentions(project, queue_filter(concern), after, 1).rows).first()
 
 
 def open_proposals(project: Project) -> QuerySet[Proposal]:

@@ -61,6 +61,11 @@ class Profile:
         }.get(worker.status, "")
 
 
+def shown_answers(project: Project, answers: QuerySet[Answer]) -> QuerySet[Answer]:
+    """Nobody sees those of a worker who withdrew their consent."""
+    return answers.exclude(worker__in=project.workers.filter(status=Worker.Status.WITHDRAWN))
+
+
 def head_count(project: Project) -> dict[str, int]:
     by_status = dict(project.workers.values_list("status").annotate(n=Count("*")))
     working = sum(by_status.get(status, 0) for status in Worker.WORKING)

@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 
+from annotation.actions.lookup import search
+from annotation.errors import InputError
 from annotation.models import Concern, Mention, Project, Source
 from annotation.queries.browsing import Filter, find_mentions, page_by_id
 from annotation.queries.evidence import Evidence
-from annotation.queries.knowledge import search
 from annotation.queries.passages import SOURCE_WORDS, Window, around_mentions, entity_names, passages
 from annotation.records import NIL, name_key
 from annotation.views.access import ANY_MEMBER, project_page, project_view
@@ -58,8 +59,11 @@ class FilterForm(forms.Form):
             return text or None
         if text == NO_ENTITY:
             return NIL
-        if self.project.kb_id and (found := search(self.project, text)):
-            return found[0]["id"]
+        try:
+            if self.project.kb_id and (found := search(self.project, text)):
+                return found[0]["id"]
+        except InputError as error:  # a remote KB is away
+            raise forms.ValidationError(str(error)) from None
         raise forms.ValidationError("No entity has this name or id.")
 
     def clean_worker(self) -> int | None:

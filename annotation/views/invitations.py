@@ -17,7 +17,7 @@ from annotation.errors import InputError
 from annotation.models.members import MemberInvitation
 from annotation.queries.access import has_at_least
 from annotation.views.account_forms import NewAccountForm
-from annotation.views.members import ROLE_POWERS
+from annotation.views.inviting import ROLE_POWERS
 
 
 @never_cache

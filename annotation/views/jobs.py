@@ -11,9 +11,9 @@ from django.urls import path
 from annotation import jobs
 from annotation.actions import retrying
 from annotation.models import Job, Project
-from annotation.queries.access import role_of
 from annotation.queries.jobs import listed_jobs, unserved_queues
-from annotation.views.access import ANY_MEMBER, OWNERS, project_action, project_page, project_view
+from annotation.queries.powers import may_steer
+from annotation.views.access import ANY_MEMBER, project_action, project_page, project_view
 
 JOBS_LISTED = 50
 
@@ -34,7 +34,7 @@ def all_jobs(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _own_job(request: HttpRequest, project: Project, job_id: int) -> Job:
     job = get_object_or_404(project.jobs, pk=job_id)
-    if job.kind != Job.Kind.EXPORT and role_of(request.user, project) not in OWNERS:
+    if not may_steer(request.user, job):
         raise PermissionDenied("Only an owner may cancel or retry this job.")
     return job
 

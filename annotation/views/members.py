@@ -15,20 +15,14 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from annotation.actions import members
-from annotation.actions.attempts import count_mail
 from annotation.errors import InputError
 from annotation.models import Project, Role
 from annotation.queries.access import role_of
-from annotation.views import mail
 from annotation.views.access import OWNERS, View, project_page, project_view
 from annotation.views.account_forms import LONGEST_EMAIL, signed_in
+from annotation.views.inviting import ROLE_POWERS, invite
 from annotation.views.links import link_context
 
-ROLE_POWERS: dict[str, str] = {
-    Role.OWNER: "runs the study: its data, settings, pay, workers and members",
-    Role.REVIEWER: "reads and exports the data, and decides the hard cases",
-    Role.RESEARCHER: "reads and exports the data",
-}
 LIFETIMES = [(1, "in a day"), (7, "in a week"), (30, "in 30 days"), (90, "in 90 days")]
 
 
@@ -76,19 +70,10 @@ def _tab(project: Project) -> str:
 
 
 def _invite(request: HttpRequest, project: Project, form: InviteForm) -> str:
-    inviter, mailed_to = signed_in(request), form.cleaned_data.get("mailed_to")
-    if mailed_to:
-        count_mail(inviter)
-    invitation = members.invite_member(project, inviter, **form.cleaned_data)
-    if not mailed_to:
-        return "The invitation is ready. Copy its link below and send it to one person."
-    try:
-        context = {"invitation": invitation, "powers": ROLE_POWERS[invitation.role]}
-        mail.send(mail.compose("invitation", mailed_to, invitation.get_absolute_url(), **context))
-    except InputError:
-        members.revoke_invitation(invitation)
-        raise
-    return f"The invitation is on its way to {mailed_to}."
+    invitation = invite(project, signed_in(request), **form.cleaned_data)
+    if invitation.mailed_to:
+        return f"The invitation is on its way to {invitation.mailed_to}."
+    return "The invitation is ready. Copy its link below and send it to one person."
 
 
 @never_cache

@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Iterable, Sequence
-from statistics import median
 from typing import Any
 
 from django import forms
@@ -18,10 +17,9 @@ from annotation import prolific
 from annotation.actions import paying
 from annotation.actions.projects import configure
 from annotation.models import Project
-from annotation.models.paying import ProlificStudy
+from annotation.models.paying import CODES, ProlificStudy
 from annotation.models.work import worker_name
-from annotation.queries.paying import bonuses, earned, hourly_rates, paces, participants, prolific_study
-from annotation.queries.progress import paid
+from annotation.queries.paying import earned, participants, payroll, prolific_study
 from annotation.views.access import OWNERS, project_page, project_view
 from annotation.views.links import link_context
 from annotation.views.parameters import number, showing_errors
@@ -29,7 +27,6 @@ from annotation.views.settings import SettingsForm
 
 PARTICIPANTS_SHOWN = 50
 RATES = ["pay_per_answer", "currency", "hourly_floor"]
-CODES = ["completed_code", "no_tasks_code", "stopped_code"]
 
 
 class StudyForm(forms.ModelForm):
@@ -51,9 +48,6 @@ class StudyForm(forms.ModelForm):
         data = self.cleaned_data
         if not data.get("api_token") and not data.get("forget_token"):
             data["api_token"] = self.instance.api_token
-        codes = [data[name] for name in CODES if name in data]
-        if len(set(codes)) < len(codes):
-            raise forms.ValidationError("Prolific needs the three codes to differ.")
         return data
 
 
@@ -65,8 +59,6 @@ def pay(request: HttpRequest, project: Project) -> HttpResponse:
         paying.save_study(form.instance)
         messages.success(request, "Saved. The workers' link admits only people who come from Prolific.")
         return _back(project)
-    study, seconds, (answers, spent) = prolific_study(project), paces(project), paid(project)
-    due = bonuses(project, study) if study else []
     listed = project.participants.filter(bonus_listed__gt=F("bonus_paid"))
     people = list(participants(project).filter(pk__gt=number(request, "after"))[: PARTICIPANTS_SHOWN + 1])
     invitation = project.invitations.current()
@@ -76,15 +68,8 @@ def pay(request: HttpRequest, project: Project) -> HttpResponse:
         "pay/page.html",
         form=form,
         rates_form=SettingsForm(project, RATES),
-        study=study,
         study_path=invitation and f"{invitation.get_absolute_url()}?{prolific.QUERY}",
-        answers=answers,
-        total=spent,
-        pace=median(seconds) if seconds else None,
-        paced_workers=len(seconds),
-        rates=hourly_rates(project, study, seconds),
-        due_people=len(due),
-        due_total=sum(total - participant.bonus_paid for participant, total in due),
+        **payroll(project)._asdict(),
         listed=listed.exists(),
         people=people[:PARTICIPANTS_SHOWN],
         more_after=people[-2].pk if len(people) > PARTICIPANTS_SHOWN else None,

@@ -14,13 +14,13 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from annotation.actions.amending import find_span, fix_span, remove_mention
+from annotation.actions.lookup import search
 from annotation.actions.reviewing import decide, undo
 from annotation.errors import InputError
 from annotation.formats.limits import NAME_CHARACTERS
 from annotation.models import Concern, Mention, Project
 from annotation.queries.browsing import Place
 from annotation.queries.evidence import Evidence
-from annotation.queries.knowledge import search
 from annotation.queries.passages import around_mentions, mention_text
 from annotation.queries.reviewing import Scope, last_step, next_in_queue, open_proposals, reaches, waiting
 from annotation.views.access import REVIEWERS, project_page, project_view
@@ -115,7 +115,10 @@ def queue(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(REVIEWERS)
 def find_entities(request: HttpRequest, project: Project) -> HttpResponse:
     typed = words(request, "q").strip()
-    found = search(project, typed) if typed and project.kb_id else []
+    try:
+        found = search(project, typed) if typed and project.kb_id else []
+    except InputError as error:  # a remote KB is away
+        return project_page(request, project, "review/found.html", problem=str(error))
     return project_page(request, project, "review/found.html", typed=typed, found=found)
 
 

@@ -8,11 +8,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from annotation.actions.amending import accept_entity, accept_span, decline
+from annotation.actions import amending
+from annotation.actions.lookup import search
 from annotation.formats.limits import NAME_CHARACTERS
 from annotation.models import Project
 from annotation.models.feedback import Proposal
-from annotation.queries.knowledge import search
 from annotation.queries.passages import around, mention_text, passages
 from annotation.queries.reviewing import Scope, alike, open_proposals, reaches
 from annotation.queries.roster import Profile
@@ -25,14 +25,12 @@ SIMILAR_SHOWN = 5
 
 
 class EntityForm(forms.Form):
-    name = forms.RegexField(
-        r"[^\W_]",
-        max_length=NAME_CHARACTERS,
-        strip=True,
-        error_messages={"invalid": "It needs a letter or digit."},
-    )
+    name = forms.CharField(max_length=NAME_CHARACTERS)
     description = forms.CharField(required=False, max_length=NAME_CHARACTERS)
     scope = forms.ChoiceField(required=False, choices=Scope.choices)
+
+    def clean_scope(self) -> str:
+        return self.cleaned_data["scope"] or Scope.MENTION
 
 
 @project_view(REVIEWERS)
@@ -46,8 +44,9 @@ def proposals(request: HttpRequest, project: Project) -> HttpResponse:
         if (mention := proposal.mention) and proposal.kind == Proposal.Kind.SPAN:
             context["words"] = mention_text(mention)
         elif mention and proposal.kind == Proposal.Kind.ENTITY:
-            similar = search(project, proposal.name)[:SIMILAR_SHOWN]
-            context |= {"similar": similar, "reaches": reaches(project, mention)}
+            context["reaches"] = reaches(project, mention)
+            with showing_errors(request):  # a remote KB may be away
+                context["similar"] = search(project, proposal.name, SIMILAR_SHOWN)
     return review_page(request, project, "review/proposal.html", "proposals", **context)
 
 
@@ -58,13 +57,10 @@ def resolve(request: HttpRequest, project: Project, proposal_id: int, accept: bo
     with showing_errors(request):
         if not accept:
             known = posted(request, ChoiceForm)["entity"] if "entity" in request.POST else None
-            decline(project, proposal, reviewer(request), known)
-        elif proposal.kind == Proposal.Kind.ENTITY:
-            given = posted(request, EntityForm)
-            scope = given["scope"] or Scope.MENTION
-            accept_entity(project, proposal, given["name"], given["description"], reviewer(request), scope)
+            amending.decline(project, proposal, reviewer(request), known)
         else:
-            accept_span(project, proposal, reviewer(request))
+            wording = posted(request, EntityForm) if proposal.kind == Proposal.Kind.ENTITY else {}
+            amending.accept(project, proposal, reviewer(request), **wording)
     return redirect(f"{project.get_absolute_url()}/review/proposals?after={proposal.pk - 1}")
 
 

@@ -10,12 +10,12 @@ from django.views.decorators.http import require_POST
 
 from annotation.actions.replying import reply
 from annotation.actions.workers import block, unblock
-from annotation.models import Project, Worker
+from annotation.models import Project
 from annotation.models.feedback import MESSAGE_CHARACTERS
 from annotation.queries.browsing import PAGE, page_by_id
 from annotation.queries.evidence import choices_in_words
 from annotation.queries.passages import around, entity_names, passages
-from annotation.queries.roster import MOST_RANKED, ORDERS, Profile, head_count, roster
+from annotation.queries.roster import MOST_RANKED, ORDERS, Profile, head_count, roster, shown_answers
 from annotation.views.access import ANY_MEMBER, OWNERS, project_page, project_view
 from annotation.views.parameters import number, posted, showing_errors, words
 
@@ -47,9 +47,7 @@ def workers(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(ANY_MEMBER)
 def worker(request: HttpRequest, project: Project, worker_id: int) -> HttpResponse:
     row = get_object_or_404(project.workers, pk=worker_id)
-    answers = row.answers.filter(ANSWER_FILTERS.get(words(request, "show"), Q()))
-    if row.status == Worker.Status.WITHDRAWN:
-        answers = answers.none()
+    answers = shown_answers(project, row.answers.filter(ANSWER_FILTERS.get(words(request, "show"), Q())))
     page = page_by_id(answers.select_related("mention", "task"), number(request, "after"), newest_first=True)
     mentions = [answer.mention for answer in page.rows]
     windows = [around(m.document_id, m.start, m.end, CONTEXT_CHARACTERS) for m in mentions]

@@ -11,12 +11,12 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import path
 
-from annotation import guidelines
 from annotation.actions.projects import configure_and_plan
 from annotation.errors import InputError
 from annotation.models import Project
-from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
-from annotation.queries.knowledge import cards
+from annotation.models.projects import SETTING_NAMES
+from annotation.queries.examples import check_examples
+from annotation.queries.powers import settings_for
 from annotation.views.access import OWNERS, project_page, project_view
 
 GROUPS = {
@@ -100,15 +100,12 @@ class SettingsForm(forms.ModelForm):
                 self.initial[name] = f"{Decimal(str(value)).normalize():f}"
 
     def clean_guidelines(self) -> str:
-        """Workers would be shown a mistyped id as the right answer."""
         text = self.cleaned_data["guidelines"]
-        if self.instance.kb_id and "guidelines" in self.changed_data:
-            named = guidelines.named_entities(text)
-            if unknown := sorted({*named} - {*cards(self.instance, named)}):
-                raise forms.ValidationError(
-                    f"A worked example names the id “{unknown[0]}”, which no entity has. "
-                    "The Knowledge base tab shows each entity's id."
-                )
+        if "guidelines" in self.changed_data:
+            try:
+                check_examples(self.instance, text)
+            except InputError as error:
+                raise forms.ValidationError(str(error)) from None
         return text
 
     def apply(self) -> bool:
@@ -129,8 +126,8 @@ def _with_plain_line_ends(value: object) -> object:
 
 @project_view(OWNERS)
 def settings_page(request: HttpRequest, project: Project) -> HttpResponse:
-    hidden = [] if request.user.is_superuser else OPERATOR_SETTINGS
-    names = [name for name in LABELS if name not in hidden and (project.launched or name != "paused")]
+    allowed = settings_for(request.user)
+    names = [name for name in LABELS if name in allowed and (project.launched or name != "paused")]
     form = SettingsForm(project, names, request.POST or None)
     if form.apply():
         messages.success(request, "The settings are saved, and apply at once.")

@@ -1,4 +1,6 @@
-"""An owner's requests to train or to roll back, which a job then carries out."""
+"""An owner's requests to train, roll back or simulate, which a job then carries out."""
+
+from typing import Any
 
 from annotation.actions.changes import lock_project
 from annotation.database import writing
@@ -16,9 +18,18 @@ def request_training(project: Project, roll_back_to: Run | None = None) -> Job:
     if roll_back_to and not roll_back_to.has_weights:
         raise InputError(f"Run {roll_back_to.number} cannot go live, because its weights are not kept.")
     arguments = {"roll_back_to": roll_back_to.number} if roll_back_to else {}
+    return _enqueue_unless_under_way(project, Job.Kind.TRAIN, arguments)
+
+
+def request_simulation(project: Project, **arguments: Any) -> Job:
+    """The arguments are those of `jobs.simulate`."""
+    return _enqueue_unless_under_way(project, Job.Kind.SIMULATE, arguments)
+
+
+def _enqueue_unless_under_way(project: Project, kind: Job.Kind, arguments: dict[str, Any]) -> Job:
     with writing():
         lock_project(project.pk)
-        for job in project.jobs.filter(kind=Job.Kind.TRAIN, state__in=Job.UNFINISHED):
+        for job in project.jobs.filter(kind=kind, state__in=Job.UNFINISHED):
             if job.arguments == arguments:
                 return job
-        return enqueue(project, Job.Kind.TRAIN, **arguments)
+        return enqueue(project, kind, **arguments)

@@ -24,17 +24,19 @@ def draw(project: Project, below: float) -> Mention | None:
     return None
 
 
-def spot_check(project: Project, mention_id: int, entity: str, reviewer: User) -> None:
+def spot_check(project: Project, mention_id: int, entity: str, reviewer: User) -> Review:
     """Note whether the link held, and make the reviewer's choice the decision."""
     with writing():
         mention = project.mentions.filter(pk=mention_id).first()
         if not mention or mention.label is not None or project.spot_checks.filter(mention=mention).exists():
             raise InputError("That mention has been decided since it was drawn, so nothing changed.")
         review = decide(project, mention, entity, reviewer, overrule=False)
-        Review.objects.filter(pk=review.pk).update(blind=True)
+        review.blind = True
+        review.save(update_fields=["blind"])
         project.spot_checks.create(
             mention=mention, claimed=mention.confidence, upheld=entity == mention.entity
         )
+    return review
 
 
 def undo_spot_check(project: Project, review: Review) -> None:

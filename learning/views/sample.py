@@ -31,10 +31,9 @@ def sample(request: HttpRequest, project: Project) -> HttpResponse:
     }
     if mention:
         window = around(mention.document_id, mention.start, mention.end, CONTEXT_CHARACTERS)
-        cards = [option.card for option in Evidence(project, mention).options]
         context |= {
             "passage": passages(project, [window], blind=True)[0],
-            "cards": sorted(cards, key=lambda card: (card["name"].casefold(), card["id"])),
+            "cards": Evidence(project, mention).blind_cards,
             "skip": f"{mention.lot!r}_{mention.pk}",
         }
     return review_page(request, project, "review/sample.html", "sample", **context)

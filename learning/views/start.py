@@ -8,15 +8,14 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from annotation.actions.projects import launch
-from annotation.jobs import enqueue_once
 from annotation.models import Job, Project
 from annotation.queries.jobs import listed_jobs
-from annotation.queries.progress import progress
 from annotation.views.access import OWNERS, project_page, project_view
 from annotation.views.jobs import job_list
 from annotation.views.parameters import showing_errors
 from annotation.views.settings import SettingsForm
-from learning.outlook import Cost
+from learning import outlook
+from learning.actions.requesting import request_simulation
 from learning.study_charts import forecast_chart
 
 TASK_SETTINGS = ["guidelines", "consent", "language"]
@@ -58,20 +57,19 @@ def _go_on(request: HttpRequest, project: Project) -> HttpResponse:
             messages.success(request, "The study is launched. Send your workers the link below.")
             return redirect(project)
     if "forecast" in request.POST:
-        enqueue_once(project, Job.Kind.SIMULATE)
+        request_simulation(project)
     return redirect("start-plan", project.slug)
 
 
 def _cost(project: Project) -> dict[str, Any]:
-    forecast = project.forecasts.select_related("simulation").order_by("-id").first()
-    cost = Cost(project, progress(project).mentions, forecast)
+    cost = outlook.cost(project)
     hourly = project.pay_per_answer * 3600 / ASSUMED_SECONDS
     return {
         "planned": project,
         "cost": cost,
         "least_pay": cost.least_answers * project.pay_per_answer,
         "forecast_pay": (cost.forecast_answers or 0) * project.pay_per_answer,
-        "chart": forecast and forecast_chart(forecast),
+        "chart": cost.forecast and forecast_chart(cost.forecast),
         "hourly": hourly,
         "assumed_seconds": ASSUMED_SECONDS,
         **job_list(listed_jobs(project).filter(kind=Job.Kind.SIMULATE), 1),

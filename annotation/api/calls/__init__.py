@@ -1,0 +1,1 @@
+"""Members' calls. Each module has its own `urlpatterns`."""

@@ -1,0 +1,1 @@
+"""The linker as a service. It runs in a helper process, so that web processes stay small and quick."""
