@@ -1,26 +1,33 @@
-"""Candidates, mention detection and the name index's speed. Times are CPU time.
+"""Candidates, mention detection and the speed of a large KB.
 
 python -m benchmarks.search quality PACK...
-python -m benchmarks.search speed PACK [--entities 1000000]
+python -m benchmarks.search files PACK
+python -m benchmarks.search speed PACK --data FOLDER [--entities 1000000]
 """
 
 import argparse
 import io
 import random
-import tempfile
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean, quantiles
 
+import msgspec
+
 from annotation.candidates import detect, prepare
 from annotation.formats import read_documents, read_table, write_documents, write_table
-from annotation.records import Alias, Document, Entity, Mention
-from annotation.search import NameIndex
+from annotation.records import Alias, Document, Entity, Fact, Mention
+from benchmarks.installation import set_up
 from benchmarks.packs import read_pack
 from learning.linking.detection import MentionFilter
 
+MANAGE = Path(__file__).parents[1] / "manage.py"
 DEPTHS = (1, 5, 30)
 QUERIES = 300
 TABLE_ROWS = 1_000_000
@@ -66,30 +73,50 @@ def _print_detection(method: str, found: list[list[Mention]], documents: list[Do
     print(f"  {method}: precision {precision:.3f} recall {recall:.3f}")
 
 
-def speed(folder: Path, size: int) -> None:
-    pack = read_pack(folder, "train")
-    _time_files(pack.splits["train"])
-    words = [word for entity in pack.kb.entities for word in entity.name.split() if word.isalpha()]
-    with tempfile.TemporaryDirectory() as scratch:
-        started = time.process_time()
-        index = NameIndex.build(Path(scratch), _made_up(words, size))
-        megabytes = sum(path.stat().st_size for path in Path(scratch).iterdir()) / 1e6
-        print(f"index of {size:,} entities: {time.process_time() - started:.0f} s, {megabytes:.0f} MB")
-        entities = list(_made_up(words, QUERIES * 10))
-        names = [entity.name for entity in entities[:QUERIES]]
-        foreign = [alias.text for entity in entities for alias in entity.aliases[1:]]
-        _time_queries(
-            "complete, 1 to 3 letters", index.complete, [n[: 1 + i % 3] for i, n in enumerate(names)]
-        )
-        _time_queries("complete, half a name", index.complete, [n[: len(n) // 2 + 2] for n in names])
-        _time_queries("complete, other scripts", index.complete, [n[:2] for n in foreign])
-        _time_queries("complete, a letter missing", index.complete, [n[:2] + n[3:] for n in names])
-        _time_queries("search, a name", index.search, names)
-        _time_queries("search, 40 words", index.search, [" ".join(words[i : i + 40]) for i in range(QUERIES)])
+def speed(folder: Path, data: Path, size: int) -> None:
+    """Loads a made-up KB with the `load` command, then searches it as a worker does, cards included."""
+    words = [word for e in read_pack(folder).kb.entities for word in e.name.split() if word.isalpha()]
+    set_up(data)
+    from annotation.actions.lookup import search
+    from annotation.models import Project
+    from annotation.queries.knowledge import name_index
+
+    if not (file := data / f"kb-{size}.jsonl").exists():
+        with file.open("wb") as out:
+            out.writelines(msgspec.json.encode(entity) + b"\n" for entity in _made_up(words, size))
+    started = time.perf_counter()
+    subprocess.run([sys.executable, MANAGE, "load", f"kb-{size}", "--kb", file], check=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(
+        f"load of {file.stat().st_size / 1e6:.0f} MB: {time.perf_counter() - started:.0f} s,",
+        f"{used.ru_utime + used.ru_stime:.0f} CPU s, at most {used.ru_maxrss / 1000:.0f} MB",
+    )
+
+    entities = list(_made_up(words, min(size, QUERIES * 10)))
+    names = [entity.name for entity in entities[:QUERIES]]
+    foreign = [alias.text for entity in entities for alias in entity.aliases[1:]]
+    project, before = Project.objects.get(slug=f"kb-{size}"), _own_megabytes()
+    kinds = {
+        "1 to 3 letters": [name[: 1 + n % 3] for n, name in enumerate(names)],
+        "half a name": [name[: len(name) // 2 + 2] for name in names],
+        "a whole name": names,
+        "other scripts": [name[: 1 + n % 3] for n, name in enumerate(foreign)],
+        "a letter missing": [name[:2] + name[3:] for name in names],
+        "40 words": [" ".join(words[n * 7 : n * 7 + 40]) for n in range(QUERIES)],
+    }
+    for kind, queries in kinds.items():
+        _time_queries(f"search, {kind}", partial(search, project), queries)
+    print(f"searching grew the process by {_own_megabytes() - before:.0f} MB, mapped files aside")
+    for kind in ("a whole name", "40 words"):
+        _time_queries(f"candidates, {kind}", name_index(project).search, kinds[kind])
+
+
+def _own_megabytes() -> float:
+    return int(Path("/proc/self/status").read_text().partition("RssAnon:")[2].split()[0]) / 1000
 
 
 def _made_up(words: list[str], size: int) -> Iterator[Entity]:
-    """Entities with two or three names, drawn from real names' words at their real frequencies."""
+    """Two or three names each, drawn from real names' words at their real frequencies."""
     generator = random.Random(0)
     for number in range(size):
         name, alias = (" ".join(generator.choices(words, k=generator.randint(2, 3))) for _ in range(2))
@@ -97,16 +124,19 @@ def _made_up(words: list[str], size: int) -> Iterator[Entity]:
         if number % 10 == 0:
             letters = generator.choices(generator.choice(list(SCRIPTS.values())), k=5)
             aliases.append(Alias("".join(map(chr, letters))))
-        yield Entity(f"E{number}", name, aliases=aliases)
+        description, type = " ".join(generator.choices(words, k=12)), f"type {number % 50}"
+        facts = [Fact(relation, f"E{generator.randrange(number + 1)}") for relation in ("in", "near")]
+        yield Entity(f"E{number}", name, description, aliases, [type], facts)
 
 
 def _time_queries(kind: str, look_up: Callable[[str], object], queries: list[str]) -> None:
     times = []
     for query in dict.fromkeys(queries):
-        started = time.process_time()
+        started = time.perf_counter(), time.process_time()
         look_up(query)
-        times.append(1000 * (time.process_time() - started))
-    print(f"{kind}: p95 {quantiles(times, n=20)[-1]:.1f} ms")
+        times.append((time.perf_counter() - started[0], time.process_time() - started[1]))
+    wall, cpu = (1000 * quantiles(column, n=20)[-1] for column in zip(*times, strict=True))
+    print(f"{kind}: p95 {wall:.1f} ms, {cpu:.1f} CPU ms")
 
 
 def _time_files(documents: list[Document]) -> None:
@@ -124,15 +154,20 @@ def _time_files(documents: list[Document]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["quality", "speed"])
+    parser.add_argument("measure", choices=["quality", "files", "speed"])
     parser.add_argument("packs", type=Path, nargs="+", help="folders with kb, train and dev files")
     parser.add_argument("--entities", type=int, default=1_000_000, help="the size of the made-up KB")
+    parser.add_argument("--data", type=Path, help="for `speed`: a data folder, which is made if absent")
     arguments = parser.parse_args()
+    if arguments.measure == "speed" and not arguments.data:
+        parser.error("speed needs --data")
     for folder in arguments.packs:
         if arguments.measure == "quality":
             quality(folder)
+        elif arguments.measure == "files":
+            _time_files(read_pack(folder, "train").splits["train"])
         else:
-            speed(folder, arguments.entities)
+            speed(folder, arguments.data.resolve(), arguments.entities)
 
 
 if __name__ == "__main__":

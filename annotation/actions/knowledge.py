@@ -24,13 +24,11 @@ from annotation.search import NameIndex
 LABELS = ("gold", "decision", "entity")  # of a mention
 
 
-def stage_kb(
-    project: Project, upload: Upload, encoding: str | None, entities: Iterable[records.Entity]
-) -> KnowledgeBase:
+def stage_kb(project: Project, upload: Upload, entities: Iterable[records.Entity]) -> KnowledgeBase:
     """A version that is stored and indexed but not yet in use; or the one in use, if the file is the same."""
     with uploads.as_given(upload) as source:
         hashed = hashlib.file_digest(source.stream, "sha256")  # type: ignore[call-overload]
-    hashed.update(msgspec.json.encode([encoding, uploads.choices(upload)], order="sorted"))
+    hashed.update(msgspec.json.encode(uploads.choices(upload), order="sorted"))
     digest = hashed.hexdigest()
     if project.kb and project.kb.digest == digest:
         return project.kb

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
-from xml.sax import SAXParseException
+from xml.sax import ContentHandler, SAXParseException
 
 import msgspec
 from defusedxml import DefusedXmlException
@@ -24,8 +24,10 @@ BASE = "http://document.invalid/"  # for a file whose IRIs are relative
 XML = re.compile(r"\s*<(?:[?!]|[\w:.-]+\s)")
 XML_DECLARATION = re.compile(r"""\s*<\?xml\s[^>]*?(?:encoding\s*=\s*["']([\w.-]+)["'][^>]*)?>""")
 JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-TURTLE = re.compile(r"(?i)\s*+(?:#.*+\s*+)*+(?:@?prefix\s|@?base\s|(?:<\S++|_:\S++)\s++<)")
+TURTLE = re.compile(r"(?i)\s*+(?:#.*+\s*+)*+(?:@?prefix\s|@?base\s|(?:<\S++|_:\S++)\s++(?:<|a\s))")
 OPENING = 2**16
+# The parser recurses into both, and would crash the process.
+XML_NESTING, TRIPLE_TERMS = 200, 1000
 
 
 def recognises(opening: str) -> bool:
@@ -45,7 +47,10 @@ def statements(source: Source) -> Iterator["Quad"]:
     elif JSON.match(opening):
         syntax, lines = RdfFormat.JSON_LD, iter([_checked_json(source)])
     else:  # TriG includes Turtle and N-Triples
-        syntax, lines = RdfFormat.N_QUADS if source.suffix == ".nq" else RdfFormat.TRIG, source.lines()
+        syntax, lines = (
+            RdfFormat.N_QUADS if source.suffix == ".nq" else RdfFormat.TRIG,
+            _checked_turtle(source),
+        )
     try:
         yield from parse(_Utf8(lines), syntax, base_iri=BASE, lenient=True)
     except SyntaxError as error:
@@ -59,21 +64,48 @@ def statements(source: Source) -> Iterator["Quad"]:
 def _checked_xml(source: Source, opening: str) -> Iterator[str]:
     """The RDF parser would expand entities, takes only UTF-8, and overlooks that a file is cut short."""
     declaration = XML_DECLARATION.match(opening)
-    lines = replace(source, encoding=source.encoding or (declaration and declaration[1])).lines()
+    source = replace(source, encoding=source.encoding or (declaration and declaration[1]))
+
+    def lines() -> Iterator[str]:
+        rest = source.lines()
+        return chain([XML_DECLARATION.sub("", next(rest), 1)], rest)
+
     guard = create_parser()
-    try:
-        for line in chain([XML_DECLARATION.sub("", next(lines), 1)], lines):
-            guard.feed(line)
-            yield line
-        guard.close()
-    except DefusedXmlException:
-        raise InputError(
-            f"{source.at(guard.getLineNumber() or 1)}: XML entities are not read. "
-            "Save the file as Turtle, or as RDF/XML without entities."
-        ) from None
-    except SAXParseException as error:
-        where = source.at(error.getLineNumber() or 1)
-        raise InputError(f"{where}: this is not valid XML ({error.getMessage()}).") from None
+    guard.setContentHandler(_Depth(source.name))
+    for number, line in enumerate(chain(lines(), [None]), 1):
+        try:
+            if line and "<!ENTITY" in line:  # the RDF parser heeds one even in a comment
+                raise DefusedXmlException
+            guard.close() if line is None else guard.feed(line)
+        except DefusedXmlException:
+            advice = "Save the file as Turtle, or as RDF/XML without entities."
+            raise InputError(f"{source.at(number)}: XML entities are not read. {advice}") from None
+        except SAXParseException as error:
+            where = source.at(error.getLineNumber() or number)
+            raise InputError(f"{where}: this is not valid XML ({error.getMessage()}).") from None
+    return lines()
+
+
+class _Depth(ContentHandler):
+    def __init__(self, where: str) -> None:
+        super().__init__()
+        self._where, self._depth = where, 0
+
+    def startElement(self, name: str, attrs: object) -> None:
+        self._depth += 1
+        limits.enforce(self._depth, XML_NESTING, "levels of nesting", self._where)
+
+    def endElement(self, name: str) -> None:
+        self._depth -= 1
+
+
+def _checked_turtle(source: Source) -> Iterator[str]:
+    terms = 0
+    for number, line in enumerate(source.lines(), 1):
+        if "<<(" in line:
+            terms += line.count("<<(")
+            limits.enforce(terms, TRIPLE_TERMS, "triples nested in triples", source.at(number))
+        yield line
 
 
 def _checked_json(source: Source) -> str:

@@ -34,7 +34,7 @@ Node = defaultdict[str, list[tuple[str, str | None]]]
 
 
 def recognises(opening: str) -> bool:
-    return rdf.recognises(opening) and (SKOS in opening or XL in opening)
+    return rdf.recognises(opening) and any(sign in opening for sign in (SKOS, XL, '"@context"'))
 
 
 def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:

@@ -20,7 +20,6 @@ from annotation.search import NameIndex
 
 Card = dict[str, Any]  # an entity as a worker sees it
 
-SEARCH_RESULTS = 9
 DESCRIPTION_CHARACTERS = 400
 TYPES_SHOWN = 3
 FACTS_SHOWN, FACTS_WEIGHED = 3, 30
@@ -126,12 +125,6 @@ def _telling(facts: dict[str, list[list[str]]]) -> dict[str, list[tuple[str, str
                 by_relation.setdefault(relation, target)
         chosen[key] = list(by_relation.items())[:FACTS_SHOWN]
     return chosen
-
-
-def search(project: Project, text: str) -> list[Card]:
-    keys = name_index(project).complete(text, SEARCH_RESULTS)
-    found = cards(project, keys)
-    return [found[key] for key in keys if key in found]
 
 
 def _has_words(label: str) -> bool:

@@ -1,16 +1,21 @@
 """The Knowledge base tab."""
 
 from pathlib import PurePath
+from urllib.parse import urlencode
 
 import msgspec
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path
 
+from annotation.actions.lookup import open_kb
 from annotation.models import Entity, Project
 from annotation.queries.browsing import SETTLED, Filter, Page, Place, find_mentions, page_by_id
-from annotation.queries.knowledge import cards, name_index
+from annotation.queries.knowledge import cards
 from annotation.queries.passages import around_mentions, entity_names
 from annotation.queries.relations import link_counts, related
+from annotation.queries.retired import merges_among
+from annotation.remote.calls import Unavailable
 from annotation.views.access import ANY_MEMBER, project_page, project_view
 from annotation.views.parameters import number, words
 
@@ -23,8 +28,14 @@ LISTED = 40  # of an entity's facts, links and other names
 def entities(request: HttpRequest, project: Project) -> HttpResponse:
     rows = Entity.objects.filter(kb=project.kb_id).defer("aliases", "facts", "links")
     added, typed = rows.filter(added=True), words(request, "q").strip()
-    if typed and project.kb_id:
-        keys = name_index(project).complete(typed, PAGE)
+    problem = ""
+    if typed and project.kb:
+        lookup = open_kb(project, project.kb)
+        try:
+            keys = lookup.complete(typed, PAGE)
+        except Unavailable as error:
+            problem, keys = str(error), lookup.index.complete(typed, PAGE)
+        keys = [*merges_among(project.kb.pk, [typed]).values(), *keys]
         page = Page(sorted(rows.filter(key__in=keys), key=lambda row: keys.index(row.key)), None)
     else:
         page = page_by_id(added if "added" in request.GET else rows, number(request, "after"), PAGE)
@@ -34,7 +45,9 @@ def entities(request: HttpRequest, project: Project) -> HttpResponse:
         project,
         "browse/entities.html",
         typed=typed,
-        file_name=project.kb and PurePath(project.kb.file_name).name,
+        problem=problem,
+        file_name=project.kb
+        and (project.kb.file_name if project.kb.address else PurePath(project.kb.file_name).name),
         rows=[(row, counts.get(row.key, 0)) for row in page.rows],
         next=page.next,
         added=added.count(),
@@ -44,17 +57,22 @@ def entities(request: HttpRequest, project: Project) -> HttpResponse:
 @project_view(ANY_MEMBER)
 def entity(request: HttpRequest, project: Project) -> HttpResponse:
     """The id is a parameter, because it may hold anything, slashes and dots included."""
-    row = Entity.objects.filter(kb=project.kb_id, key=words(request, "id")).first()
+    key = words(request, "id")
+    row = Entity.objects.filter(kb=project.kb_id, key=key).first()
+    successor = merges_among(project.kb_id or 0, [key]).get(key)
+    if row is None and successor:
+        return redirect(f"{request.path}?{urlencode({'id': successor})}")
     if row is None:
         raise Http404("The knowledge base has no entity with this id.")
     facts, links = sorted(row.facts[:LISTED], key=lambda fact: fact[0]), row.links[:LISTED]
-    names = entity_names(project, [*(target for _, target in facts), *links])
+    names = entity_names(project, [*(target for _, target in facts), *links, successor])
     mentions = find_mentions(project, Filter(sources=SETTLED, entity=row.key), Place(), MENTIONS_SHOWN)
     return project_page(
         request,
         project,
         "browse/entity.html",
         entity=row,
+        successor=successor and (successor, names.get(successor)),
         url=cards(project, [row.key])[row.key]["url"],
         aliases=sorted(row.aliases, key=lambda alias: -alias[1])[:LISTED],
         facts=[(relation, target, names.get(target)) for relation, target in facts],

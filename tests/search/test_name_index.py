@@ -110,3 +110,15 @@ def test_failed_build_can_be_repeated_in_its_folder(tmp_path):
         NameIndex.build(tmp_path, failing())
     for id in ("E2", "E3"):
         assert NameIndex.build(tmp_path, [Entity(id, "Vela")]).complete("Vela") == [id]
+
+
+def test_later_entities_are_found_as_built_ones_are_and_stay_out_of_the_folder(make_index):
+    index = make_index("Port Vela", "Netherlands")
+    assert "mill" not in [candidate.id for candidate in index.search("Orbo Mill")]
+    index.extend([Entity("mill", "Orbo Mill")])
+    index.extend([Entity("nest", "Nest")])
+    for text in ("Orbo Mill", "Orbo Mlil", "Mill of Orbo"):
+        assert index.search(text)[0].id == index.complete(text)[0] == "mill"
+    assert index.complete("ne") == ["nest", "Netherlands"] and index.continues("orbo")
+    assert {c.id: c.prior for c in index.search("Netherlnds")}["nest"] < 0.01
+    assert NameIndex(index.folder).complete("orbo") != ["mill"]
