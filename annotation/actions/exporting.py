@@ -14,7 +14,6 @@ from django.utils.module_loading import import_string
 from annotation.actions.storing import discard_leftovers, discard_result, store_result
 from annotation.database import snapshot, writing
 from annotation.errors import InputError
-from annotation.exports.documents import link_fields  # noqa: F401
 from annotation.exports.format import ExportFormat, Options
 from annotation.exports.packing import sha256, zipped
 from annotation.exports.reading import Export

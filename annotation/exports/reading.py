@@ -86,7 +86,7 @@ class Export:
         sizes = self.project.documents.order_by("id").values_list("id", Length("text"))
         total, done, last = self.project.documents.count(), 0, 0
         while ahead := list(sizes.filter(id__gt=last)[:DOCUMENTS_AT_ONCE]):
-            for ids in _cut(ahead):
+            for ids in cut_by_size(ahead):
                 self.progress(step, done / total)
                 yield Batch(self, ids)
                 done += len(ids)
@@ -145,7 +145,8 @@ class Batch:
         return {key: rest for key, *rest in self.export.entities(keys, *fields)}
 
 
-def _cut(sizes: list[tuple[int, int]]) -> Iterator[list[int]]:
+def cut_by_size(sizes: Iterable[tuple[int, int]]) -> Iterator[list[int]]:
+    """Takes documents' ids and lengths."""
     ids: list[int] = []
     characters = 0
     for document, size in sizes:

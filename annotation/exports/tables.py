@@ -15,7 +15,7 @@ from annotation.exports.documents import DECIMALS
 from annotation.exports.reading import Batch, Export, as_text
 from annotation.formats import write_table
 from annotation.models import Worker
-from annotation.queries import retired
+from annotation.queries.retired import successors
 
 Row = Sequence[Any]
 
@@ -123,7 +123,7 @@ def given_answers(batch: Batch) -> list[Given]:
     )
     answers = [Given._make((*row[:5], msgspec.json.decode(row[5]), *row[6:])) for row in rows]
     named = (key for answer in answers for key in (*answer.shown, answer.choice) if key)
-    if batch.export.project.has_merges and (new := retired.successors(batch.export.project, named)):
+    if new := successors(batch.export.project, named):
         return [
             answer._replace(
                 shown=list(dict.fromkeys(new.get(key, key) for key in answer.shown)),
@@ -200,7 +200,7 @@ WORKERS = Table(
         Column("reliability_low", float, "The lower end of its 90% interval."),
         Column("reliability_high", float, "The upper end."),
         Column("careless", float, "The probability that their answers carry next to no information."),
-        Column("alpha", float, "DeCL's weight α; null if none of their choices counts."),
+        Column("alpha", float, "DeCL's weight α; null if no choice of theirs has been weighed."),
     ],
     _workers,
 )

@@ -1,8 +1,9 @@
+import gzip
 import re
 import shutil
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from annotation.actions.exporting import checked_format, formats, making, omissions_in_words
 from annotation.errors import InputError
@@ -35,6 +36,8 @@ class Command(ProjectCommand):
         with progress_bar() as progress, making(found, chosen, options, progress) as made:
             if unpacked:
                 _replace_folder(made.path, out.resolve())
+            elif format == "archive" and out.suffix == ".gz":  # it is gzipped already
+                copy_out(cast(BinaryIO, gzip.GzipFile(made.path)), out)
             else:
                 copy_out((zipped(made.path, progress) if chosen.folder else made.path).open("rb"), out)
         # Not on standard output, which may be the file.
