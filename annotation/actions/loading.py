@@ -1,40 +1,47 @@
-"""Loads a KB and documents. They are staged out of sight and appear together, or not at all."""
+"""Loads a KB, documents and earlier answers. They are staged unseen and appear together, or not at all."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, Literal, TypeVar
+from typing import TypeVar
 
 from django.db.models import F
 
 from annotation.actions import uploads
 from annotation.actions.changes import note_new_evidence
-from annotation.actions.documents import Detector, DocumentStage, discard_staged_documents
-from annotation.actions.knowledge import discard_unused_kbs, refresh_candidates, stage_kb
+from annotation.actions.documents import DocumentStage, discard_staged_documents
+from annotation.actions.earlier_work import Placing
+from annotation.actions.imported import AnswerStage, answer_stage
+from annotation.actions.knowledge import discard_unused_kbs, refresh_candidates, replace_kb, stage_kb
+from annotation.actions.labels import Labelling, Labels
+from annotation.actions.lookup import Detector, open_kb
+from annotation.actions.matching import Matcher
 from annotation.actions.projects import delete_project
+from annotation.actions.remote import stage_remote_kb
 from annotation.actions.settling import plan_project
 from annotation.actions.uploads import Upload
 from annotation.database import writing
 from annotation.errors import InputError
-from annotation.formats import read_documents, read_entities
-from annotation.models import Project
+from annotation.formats import DOCUMENT_FORMATS, documents_in, earlier_answers, entities_in
+from annotation.formats.choosing import files_in, passed_over_note
+from annotation.formats.source import Source
+from annotation.jobs import run_now
+from annotation.models import Job, KnowledgeBase, Project
 from annotation.records import Progress
 
 T = TypeVar("T")
-Reader = Callable[[BinaryIO, str, str | None, str | None], Iterator[T]]
 
 
 @dataclass
 class Load:
-    """The arguments of a `load` job."""
+    """The arguments of a `load` job. Each upload says how it is to be read."""
 
     kb: Upload | None = None
     documents: list[Upload] = field(default_factory=list)
-    format: str | None = None  # of the documents, or of the KB if it comes alone
-    labels: Literal["gold", "answers", "spans"] = "gold"  # what the documents' labels count as
-    encoding: str | None = None  # of all its files
-    language: str | None = None  # whose names to take, where a file has them in several
+    kb_address: str | None = None  # of a remote KB, in place of `kb`
+    language: str | None = None  # in which that is asked
+    labels: Labels = "gold"  # what the documents' labels count as
     answers: Upload | None = None  # a table of earlier crowd work
-    answer_columns: dict[str, str] = field(default_factory=dict)  # its heading for `worker`, `choice`, ...
 
     @property
     def uploads(self) -> list[Upload]:
@@ -45,54 +52,122 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
     if project.simulates_id:
         raise InputError(f"{project.slug} is a simulation. Load into its original, then simulate again.")
     _discard_staged(project)  # what an attempt that was killed left behind
+    reading = _Reading(request, progress)
     try:
-        summary = _stage_and_publish(project, request, detect, _Reading(request, progress))
+        with answer_stage(project) as answers:
+            summary = _stage_and_publish(project, request, detect, reading, answers)
     finally:
         project.refresh_from_db()
         _discard_staged(project)
     if project.stale_candidates:
         for simulation in project.simulations.all():  # they shared the old KB
             delete_project(simulation)
-        refresh_candidates(project)
-    plan_project(project)
+        refresh_candidates(project, reading.say)
+    if answers.by_worker or answers.repeated:  # at once, or workers would be paid for what these settle
+        run_now(project, Job.Kind.SETTLE)
+    else:
+        plan_project(project)
     return summary
 
 
-def _stage_and_publish(project: Project, request: Load, detect: Detector, reading: "_Reading") -> str:
-    said = []
-    kb = project.kb
-    if upload := request.kb:
-        format = None if request.documents else request.format
-        kb = stage_kb(project, upload, request.encoding, reading.records(upload, read_entities, format))
-        size = _count(kb.size, "entity", "entities")
-        said.append(f"The knowledge base is unchanged ({size})." if kb == project.kb else f"Loaded {size}.")
-    if kb is None:
-        raise InputError("Documents need a knowledge base to be linked to. Load one with them, or first.")
+def _stage_and_publish(
+    project: Project, request: Load, detect: Detector, reading: "_Reading", answers: AnswerStage
+) -> str:
+    kb, said = _stage_kb(project, request, reading)
+    lookup = open_kb(project, kb, reading.say)
+    matcher, left_out = Matcher(lookup), Counter[str]()
+    labelling = Labelling(request.labels, matcher, left_out)
+    stage = DocumentStage(lookup, detect, labelling, answers)
+    stage.add(document for upload in request.documents for document in reading.records(upload, documents_in))
+    stage.finish()
+    if request.answers:
+        rows = reading.records(request.answers, lambda source: _earlier_answers(source, left_out))
+        answers.add(Placing(project, matcher, left_out).placed(rows))
 
-    stage = DocumentStage(project, kb, detect, keep_gold=request.labels == "gold")
-    for upload in request.documents:
-        stage.add(reading.records(upload, read_documents, request.format))
+    reading.progress("Opening the tasks", 1)
+    is_new = bool(stage.documents) or kb != project.kb
+    with writing():
+        if stage.documents:
+            stage.publish()
+        answers.publish()
+        if is_new:
+            if project.kb not in (None, kb):
+                replace_kb(project, kb)
+            Project.objects.filter(pk=project.pk).update(kb=kb, content_version=F("content_version") + 1)
+        if answers.by_worker or (is_new and project.answers.exists()):
+            note_new_evidence(project)  # the accuracy must be estimated anew
+    said += _of_documents(stage, kb) + _of_answers(answers) + _of_labels(stage, labelling, matcher)
+    left_out["further answers by one worker to a mention, which differ from the first"] += (
+        answers.contradicting
+    )
+    if +left_out:
+        said.append(f"Left out: {'; '.join(f'{what} ({n:,})' for what, n in (+left_out).items())}.")
+    return " ".join(said + passed_over_note(reading.passed_over))
+
+
+def _stage_kb(project: Project, request: Load, reading: "_Reading") -> tuple[KnowledgeBase, list[str]]:
+    if upload := request.kb:
+        kb = stage_kb(project, upload, reading.records(upload, entities_in))
+        size = _count(kb.size, "entity", "entities")
+        return kb, [f"The knowledge base is unchanged ({size})." if kb == project.kb else f"Loaded {size}."]
+    if request.kb_address:
+        kb = stage_remote_kb(project, request.kb_address, request.language, reading.say)
+        return kb, [f"The knowledge base is {kb.file_name}."]
+    if project.kb is None:
+        raise InputError("Documents need a knowledge base to be linked to. Load one with them, or first.")
+    return project.kb, []
+
+
+def _earlier_answers(source: Source, left_out: Counter[str]) -> Iterator[earlier_answers.EarlierAnswer]:
+    for file in files_in(source, {"csv": DOCUMENT_FORMATS["csv"]}):
+        yield from earlier_answers.read(file, left_out)
+
+
+def _of_documents(stage: DocumentStage, kb: KnowledgeBase) -> list[str]:
+    said = []
     if stage.documents:
         gold = f", {stage.gold:,} of them with gold" if stage.gold else ""
         said.append(
             f"Loaded {_count(stage.documents, 'document')} with {_count(stage.mentions, 'mention')}{gold}."
         )
     if stage.documents and not stage.mentions:
-        said.append("No name from the knowledge base was found in them.")
+        said.append(
+            "A remote knowledge base is asked only for capitalised names. Mark mentions, or set ner_model."
+            if kb.address
+            else "No name from the knowledge base was found in them."
+        )
     if stage.repeated:
         said.append(f"Skipped {_count(stage.repeated, 'document')} that the project already has.")
+    return said
 
-    reading.progress("Opening the tasks", 1)
-    if stage.documents or kb != project.kb:
-        with writing():
-            stage.publish()
-            row = Project.objects.filter(pk=project.pk)
-            row.update(kb=kb, content_version=F("content_version") + 1)
-            if project.answers.exists():
-                note_new_evidence(project)  # the accuracy must be estimated anew
-            if project.kb not in (None, kb):
-                row.update(stale_candidates=True, has_retired=kb.entities.filter(retired=True).exists())
-    return " ".join(said)
+
+def _of_answers(answers: AnswerStage) -> list[str]:
+    said = []
+    if given := answers.by_worker:
+        said.append(f"Imported {_count(given.total(), 'answer')} by {_count(len(given), 'worker')}.")
+    if answers.repeated:
+        said.append(f"Skipped {_count(answers.repeated, 'answer')} that the project already has.")
+    return said
+
+
+def _of_labels(stage: DocumentStage, labelling: Labelling, matcher: Matcher) -> list[str]:
+    said = []
+    if respelt := matcher.respelt:
+        theirs, ours = next(iter(respelt.items()))
+        said.append(
+            f"Matched {_count(len(respelt), 'id')} under another spelling, such as {theirs!r} to {ours!r}."
+        )
+    if labelling.unmatched:
+        said.append(
+            f"The label of {_count(labelling.unmatched, 'mention')} fits no entity of the knowledge base, "
+            f"or several, and is kept only in the field `unmatched`: {', '.join(labelling.examples)}."
+        )
+    if stage.disputed:
+        said.append(
+            f"No gold for {_count(len(stage.disputed), 'mention')}, where the annotators disagree or found "
+            "no fitting option. Count the labels as answers to have them weighed."
+        )
+    return said
 
 
 def _discard_staged(project: Project) -> None:
@@ -109,14 +184,19 @@ class _Reading:
 
     def __init__(self, request: Load, progress: Progress) -> None:
         self.progress = progress
+        self.passed_over: list[str] = []
         self._total = max(1, sum(upload["size"] for upload in request.uploads))
-        self._done = 0
-        self._encoding = request.encoding
+        self._done, self._share = 0, 0.0
 
-    def records(self, upload: Upload, read: Reader[T], format: str | None) -> Iterator[T]:
-        with uploads.opened(upload) as stream:
-            for number, record in enumerate(read(stream, upload["name"], format, self._encoding)):
-                if number % 20 == 0 and not stream.closed:
-                    self.progress(f"Reading {upload['name']}", (self._done + stream.tell()) / self._total)
+    def say(self, step: str) -> None:
+        self.progress(step, self._share)
+
+    def records(self, upload: Upload, read: Callable[[Source], Iterator[T]]) -> Iterator[T]:
+        with uploads.as_given(upload) as source:
+            for number, record in enumerate(read(source)):
+                if number % 20 == 0 and not source.stream.closed:
+                    self._share = (self._done + source.stream.tell()) / self._total
+                    self.say(f"Reading {upload['name']}")
                 yield record
+            self.passed_over += source.passed_over
         self._done += upload["size"]

@@ -1,10 +1,9 @@
-"""NIF 2 in Turtle, as GERBIL exchanges it. Turtle has no means to name another file or host to read."""
+"""NIF 2 in Turtle, as GERBIL exchanges it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from io import RawIOBase
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import quote, unquote
 
 from msgspec import json
@@ -15,6 +14,7 @@ from annotation.formats.identifiers import OWN_ENTITIES, as_iri, is_iri
 from annotation.formats.linked import Linked, Omissions, in_order, omit
 from annotation.formats.marks import Annotated, Mark, assemble, link
 from annotation.formats.offsets import Span
+from annotation.formats.rdf import BASE, statements
 from annotation.formats.source import Source
 from annotation.records import NIL
 
@@ -34,7 +34,6 @@ PROPERTIES = {
 STRUCTURE = {PREFIXES["nif"] + n for n in ("Context", "Section", "Paragraph", "Title", "Sentence", "Word")}
 OWN_DOCUMENTS = "urn:crowdlink:document:"
 NOT_IN_KB = "http://aksw.org/notInWiki/"
-BASE = "http://document.invalid/"  # for a file whose IRIs are relative
 
 Node = dict[str, list[str]]  # values by property
 
@@ -74,29 +73,12 @@ def read(source: Source) -> Iterator[Annotated]:
 
 
 def _triples(source: Source) -> Iterator[tuple[str, tuple[str, str]]]:
-    from pyoxigraph import RdfFormat, Triple, parse
-
-    try:
-        for quad in parse(_Utf8(source), RdfFormat.TURTLE, base_iri=BASE, lenient=True):
-            if (name := PROPERTIES.get(quad.predicate.value)) and not isinstance(quad.object, Triple):
-                if "\0" in (value := quad.object.value):
-                    raise InputError(f"{source.name}, {quad.subject}: a NUL character cannot be stored.")
-                yield quad.subject.value, (name, value)
-    except SyntaxError as error:
-        raise InputError(f"{source.at(error.lineno or 1)}: this is not valid Turtle. {error.msg}") from None
-
-
-class _Utf8(RawIOBase):
-    """The source's checked lines, as the parser takes them."""
-
-    def __init__(self, source: Source) -> None:
-        self._lines, self._rest = source.lines(), memoryview(b"")
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._lines, "").encode())
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
+    for quad in statements(source):
+        if name := PROPERTIES.get(quad.predicate.value):
+            subject, value = (getattr(term, "value", "") for term in (quad.subject, quad.object))
+            if "\0" in value:
+                raise InputError(f"{source.name}, <{subject}>: a NUL character cannot be stored.")
+            yield subject, (name, value)
 
 
 def _document(iri: str, context: Node, mentions: dict[str, Node], source: Source) -> Annotated:
