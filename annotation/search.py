@@ -347,8 +347,9 @@ def _index_fields(name: Name, offset: int) -> str:
 
 def _initials(words: list[str]) -> list[str]:
     """With and without the function words: `boj` and `bj` for Bank of Japan."""
-    forms = {"".join(word[0] for word in kept) for kept in (words, filterfalse(is_function_word, words))}
-    return [form for form in forms if len(form) > 1]
+    every = "".join([word[0] for word in words])
+    telling = "".join([word[0] for word in filterfalse(is_function_word, words)])
+    return [form for form in {every, telling} if len(form) > 1]
 
 
 def _padded(words: list[str]) -> str:

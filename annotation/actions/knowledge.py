@@ -1,10 +1,11 @@
 """Stores a version of a project's KB, puts it to use, and clears away those not in use."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from annotation import folders, records
 from annotation.actions import uploads
@@ -35,6 +36,7 @@ def stage_kb(project: Project, upload: Upload, entities: Iterable[records.Entity
     with writing():
         kb = KnowledgeBase.objects.create(project=project, file_name=upload["name"][-255:], digest=digest)
     claims: dict[str, str | None] = {}
+    entities = _with_former_names(project.kb, entities) if project.kb else entities
     _publish_index(kb, _storing(kb, entities, claims))
     with writing():
         kb.save(update_fields=["size"])
@@ -51,6 +53,28 @@ def index_kb(kb: KnowledgeBase) -> None:
 
 def _publish_index(kb: KnowledgeBase, entities: Iterable[records.Entity]) -> None:
     folders.publish(NameIndex.build(KnowledgeBase.index_folder(kb.project, kb.pk), entities).folder)
+
+
+def _with_former_names(old: KnowledgeBase, entities: Iterable[records.Entity]) -> Iterator[records.Entity]:
+    """An entity takes on the names of those merged into it, so that their mentions find it."""
+    earlier = defaultdict(list)
+    for former, id in _merges_of_entities(old).values_list("old", "new"):
+        earlier[id].append(former)
+    for batch in batched(entities):
+        heirs = {
+            former: e for e in batch for former in (*e.replaces, *earlier.get(e.id, ())) if former != e.id
+        }
+        for row in (row for some in batched(heirs) for row in old.entities.filter(key__in=some)):
+            heir = heirs[row.key]
+            known = {heir.name, *(alias.text for alias in heir.aliases)}
+            names = {row.name: 1, **dict(row.aliases)}
+            heir.aliases += [records.Alias(text, names[text]) for text in names if text not in known]
+        yield from batch
+
+
+def _merges_of_entities(kb: KnowledgeBase) -> QuerySet[Merge]:
+    """Those of ids that an earlier version had, and that answers may therefore name."""
+    return kb.merges.filter(Exists(kb.entities.filter(key=OuterRef("old"))))
 
 
 def _storing(
@@ -105,11 +129,10 @@ def replace_kb(project: Project, kb: KnowledgeBase) -> None:
     old = locked(KnowledgeBase.objects.filter(pk=project.kb_id or 0)).get()
     if old.address:
         _keep_missing(old, kb)  # what workers' searches have found meanwhile
-    retired = kb.entities.filter(retired=True)
     Project.objects.filter(pk=project.pk).update(
         stale_candidates=True,
-        has_retired=retired.exists(),
-        has_merges=kb.merges.filter(Exists(retired.filter(key=OuterRef("old")))).exists(),
+        has_retired=kb.entities.filter(retired=True).exists(),
+        has_merges=_merges_of_entities(kb).exists(),
     )
 
 

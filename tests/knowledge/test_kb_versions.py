@@ -86,6 +86,9 @@ def test_merges_chain_across_versions_and_end_when_the_id_returns():
     version(project, ship=["stars"])
     version(project, ["stars"], vessel=["ship"])
     assert exported(project)[0]["entity"] == "vessel"
+    version(project, ["stars", "ship"], vessel=[])
+    assert "vessel" in {card["id"] for card in search(project, "The Vela")}
+    assert exported(project)[0]["entity"] == "vessel"
     version(project)
     assert exported(project)[0]["entity"] == "stars" and not project.has_merges
 
