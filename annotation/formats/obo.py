@@ -13,7 +13,7 @@ OPENING = re.compile(r"(?m)\A\s*(?:!.*\s*)*format-version *:|^\[Term\]\s*^(?:id|
 STANZA = re.compile(r"\[([^\]]*)\]")
 QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*(\w*)')
 # Real names hold both signs unescaped, so these count only after a space, and braces only with a `=`.
-COMMENT = re.compile(r"(?:^|\s)!(?:\s.*)?$")
+COMMENT = re.compile(r"(?:^|\s)!.*")
 MODIFIERS = re.compile(r"\s\{[^{}=]*+=[^{}]*+\}$")
 ESCAPE = re.compile(r"\\(.)")
 ESCAPED = {"n": "\n", "t": "\t", "W": " "}
@@ -46,9 +46,7 @@ def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
 def _stanzas(source: Source) -> Iterator[tuple[int, str, Tags]]:
     """Each with its first line and its kind. The header has no kind."""
     start, kind, tags = 1, "", Tags(list)
-    for number, text in enumerate(source.lines(), 1):
-        if not (text := text.lstrip("\ufeff").strip()) or text.startswith("!"):
-            continue
+    for number, text in _lines(source):
         if text.startswith("[") and (heading := STANZA.match(text)):
             yield start, kind, tags
             start, kind, tags = number, heading[1].strip() or "?", Tags(list)
@@ -58,6 +56,20 @@ def _stanzas(source: Source) -> Iterator[tuple[int, str, Tags]]:
             raise InputError(f"{source.at(number)}: a line of OBO reads `tag: value`, not {text[:40]!r}.")
         tags[tag.strip().lower()].append(value.strip())
     yield start, kind, tags
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    """Those that say something. A backslash at a line's end joins it to the next."""
+    begun: list[str] = []
+    for number, line in enumerate(source.lines(), 1):
+        line = line.lstrip("\ufeff").rstrip("\r\n")
+        if not begun and line.lstrip()[:1] in ("", "!"):
+            continue
+        if (len(line) - len(line.rstrip("\\"))) % 2:
+            begun.append(line[:-1])
+        else:
+            yield number, "".join([*begun, line]).strip()
+            begun.clear()
 
 
 def _shelve(shelf: Shelf, line: int, tags: Tags, prefixes: dict[str, str], where: str) -> None:

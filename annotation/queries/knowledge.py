@@ -1,7 +1,6 @@
 """Looking things up in a project's KB."""
 
 import re
-import shutil
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -36,7 +35,7 @@ def kb_in_use(project: Project) -> int:
 def name_index(project: Project, version: int | None = None) -> NameIndex:
     """Of the KB in use, or of the version with this id. It has every entity stored so far, by any process."""
     version = version or kb_in_use(project)
-    return _opened(KnowledgeBase.index_folder(project, version), version).current(project)
+    return _opened(KnowledgeBase.index_folder(project, version), version).current()
 
 
 class _OpenedIndex:
@@ -48,12 +47,11 @@ class _OpenedIndex:
         self._index: NameIndex | None = None
         self._last = 0
 
-    def current(self, project: Project) -> NameIndex:
+    def current(self) -> NameIndex:
         with self._lock:
             if self._index is None:
                 self._is_remote = KnowledgeBase.objects.filter(pk=self._version).exclude(address="").exists()
                 self._index = NameIndex(folders.fetch(self._folder))
-                _drop_copies_before(self._folder, project.kb_id or 0)
             while rows := _LATER[self._is_remote](self._version, self._last):
                 self._index.extend(row.to_record() for row in rows)
                 self._last = rows[-1].pk
@@ -69,13 +67,6 @@ def _later(kb_id: int, last: int, *, remote: bool) -> QuerySet[Entity]:
 
 
 _LATER = {remote: prepared(partial(_later, remote=remote)) for remote in (False, True)}
-
-
-def _drop_copies_before(folder: Path, version: int) -> None:
-    """Another host that discards a version cannot reach this host's copy."""
-    for copy in folder.parent.glob("index-*"):
-        if copy != folder and int(copy.name.removeprefix("index-")) < version:
-            shutil.rmtree(copy, ignore_errors=True)
 
 
 def entity_records(project: Project, **conditions: bool) -> Iterator[records.Entity]:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from http import HTTPStatus
 from importlib.metadata import version
-from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote, urljoin
 
@@ -116,7 +115,9 @@ class Caller:
         """A GET, or a POST if there is a form. `read` may find an error in a reply with the status 200."""
         if connection.in_atomic_block:
             raise RuntimeError("A remote KB must not be asked inside a transaction.")
-        for tries in count(1):
+        tries = 0
+        while True:
+            tries += 1
             try:
                 with nullcontext() if self.say else _one_of_few():
                     return read(self._follow(url, query, form))
@@ -128,7 +129,6 @@ class Caller:
                     advice = "Load again later: what it has answered so far is kept."
                     raise Unavailable(f"{error} {advice}", error.retry_after) from None
                 _wait(wait, f"Waiting {math.ceil(wait)} s. {error}", self.say)
-        raise AssertionError
 
     def _follow(self, url: str, query: dict[str, str] | None, form: dict[str, str] | None) -> Reply:
         for _ in range(MOST_REDIRECTS + 1):

@@ -11,7 +11,7 @@ from django.urls import path
 from annotation.actions.lookup import open_kb
 from annotation.models import Entity, Project
 from annotation.queries.browsing import SETTLED, Filter, Page, Place, find_mentions, page_by_id
-from annotation.queries.knowledge import cards
+from annotation.queries.knowledge import cards, name_index
 from annotation.queries.passages import around_mentions, entity_names
 from annotation.queries.relations import link_counts, related
 from annotation.queries.retired import merges_among
@@ -30,11 +30,10 @@ def entities(request: HttpRequest, project: Project) -> HttpResponse:
     added, typed = rows.filter(added=True), words(request, "q").strip()
     problem = ""
     if typed and project.kb:
-        lookup = open_kb(project, project.kb)
         try:
-            keys = lookup.complete(typed, PAGE)
+            keys = open_kb(project, project.kb).complete(typed, PAGE)
         except Unavailable as error:
-            problem, keys = str(error), lookup.index.complete(typed, PAGE)
+            problem, keys = str(error), name_index(project).complete(typed, PAGE)
         keys = [*merges_among(project.kb.pk, [typed]).values(), *keys]
         page = Page(sorted(rows.filter(key__in=keys), key=lambda row: keys.index(row.key)), None)
     else:

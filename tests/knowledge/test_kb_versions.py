@@ -139,6 +139,4 @@ def test_host_without_the_folder_fetches_it_and_finds_later_entities(tmp_path, m
 
     version(project, ["stars"], lock=["late"])
     assert not published.keys() & set(stored_files(storage))
-    folder.mkdir()  # as another host still has it
-    knowledge._opened.cache_clear()
-    assert [card["id"] for card in search(project, "orb")] == ["orbo", "early"] and not folder.exists()
+    assert {card["id"] for card in search(project, "orb")} == {"orbo", "early", "lock"}

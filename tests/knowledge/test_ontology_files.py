@@ -29,7 +29,8 @@ replaced_by: TW:3 ! itself obsolete
 id: TW:1
 name: Port\WVela {source="x"} ! a comment
 namespace: towns
-def: "A \"free\" harbour! Truly." [src:1] {by="me"}
+def: "A \"free\" harbour! \
+Truly." [src:1] {by="me"}
 synonym: "Vela" EXACT ABBREVIATION []
 synonym: "the port" []
 exact_synonym: "Portvela" []

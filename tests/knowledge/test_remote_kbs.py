@@ -1,12 +1,16 @@
 import json
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from datetime import timedelta
 from itertools import pairwise
 
 import pytest
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import connection
 from django.utils import timezone
 
 from annotation.actions.amending import fix_span
@@ -274,6 +278,24 @@ def test_only_allowed_hosts_are_called(towns, monkeypatch):
     monkeypatch.setattr(settings, "KB_HOSTS", [])
     with pytest.raises(Unavailable, match="may not call"):
         search(project, "Vela")
+    page = web_client(member(project)).get(f"{project.get_absolute_url()}/entities", {"q": "Orbo"})
+    assert "may not call" in page.text and "Orbo Bridge" in page.text
+
+
+def test_slow_service_holds_up_only_a_few_threads(wikibase):
+    release = threading.Event()
+    wikibase.faults = [lambda handler: release.wait() and handler.send(200, {"search": []})]
+
+    def ask(text):
+        with closing(connection):
+            return service_at(wikibase.address, "en").suggest(text)
+
+    with ThreadPoolExecutor(4) as pool:
+        asked = [pool.submit(ask, text) for text in "abcd"]
+        refused = next(as_completed(asked))
+        release.set()
+    assert "knowledge base is busy" in str(refused.exception())
+    assert [future.exception() for future in asked].count(None) == 3
 
 
 def test_redirect_within_allowed_hosts_keeps_the_queries_and_loops_end(towns):
