@@ -12,6 +12,7 @@ from django.utils.text import slugify
 
 from annotation import folders
 from annotation.actions import uploads
+from annotation.actions.abandoned import discard_abandoned
 from annotation.actions.changes import lock_project
 from annotation.actions.settling import plan_project
 from annotation.actions.storing import discard_files
@@ -195,6 +196,7 @@ def delete_project(project: Project) -> None:
         while ids := list(rows.values_list("id", flat=True)[:BATCH]):
             with writing():
                 rows.model._default_manager.filter(pk__in=ids).only("id").delete()
+    discard_abandoned(project)
     uploads.discard(project.dropped_files.values_list("upload", flat=True))
     discard_files(project)
     folder = project.folder
