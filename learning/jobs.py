@@ -1,7 +1,7 @@
 """The handlers of `learning`'s jobs, named in the JOB_HANDLERS setting."""
 
 from annotation.actions import loading, uploads
-from annotation.formats import read_documents
+from annotation.formats import documents_in
 from annotation.models import Job
 from annotation.records import Progress
 from learning.actions import simulating, training
@@ -35,8 +35,8 @@ def simulate(job: Job, progress: Progress) -> str:
     mix = CrowdMix(**{name: options.pop(name) for name in ("skill", "careless") if name in options})
     truth = {}
     if upload := options.pop("truth", None):
-        with uploads.opened(upload) as stream:
-            documents = read_documents(stream, upload["name"])
+        with uploads.as_given(upload) as source:
+            documents = documents_in(source)
             truth = {
                 (d.id, m.start, m.end): m.gold
                 for d in documents

@@ -80,6 +80,7 @@ MIDDLEWARE = [
     "crowdlink.monitoring.watch",
     "crowdlink.middleware.Outages",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "annotation.request_size.refuse_large_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -30,7 +30,18 @@ def postgres():
         subprocess.run(words, user=user, cwd=folder, check=True, capture_output=True)
         port = free_port()
         words = [binaries / "postgres", "-D", folder, "-p", port, "-h", "127.0.0.1", "-k", ""]
-        ready = [binaries / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        ready = [
+            binaries / "pg_isready",
+            "-q",
+            "-U",
+            "test",
+            "-d",
+            "postgres",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(port),
+        ]
         with Service(words, port, lambda: not subprocess.call(ready), user=user, cwd=folder) as service:
             yield service
 
@@ -50,7 +61,9 @@ def bucket():
     import boto3
 
     port = free_port()
-    with Service([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port):
+    with Service(
+        [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port, stderr=subprocess.DEVNULL
+    ):
         address = f"http://127.0.0.1:{port}"
         keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
         boto3.client("s3", "us-east-1", endpoint_url=address, **keys).create_bucket(Bucket="studies")

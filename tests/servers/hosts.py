@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import httpx
 
-from tests.support import MANAGE, eventually, read_jsonl
+from tests.support import KB, MANAGE, document, eventually, read_jsonl, write_jsonl
 
 
 def free_port():
@@ -75,6 +75,14 @@ class Host:
     def job_worker(self, queue):
         return Service([*MANAGE, "work", "--queue", queue], env=self.env)
 
+    def open_study(self, slug, files, documents, overlap):
+        """Gives the code of its link."""
+        self.run("load", slug, "--kb", write_jsonl(files / "kb.jsonl", KB))
+        overlaps = [f"min_answers={overlap}", f"max_answers={overlap}"]
+        self.run("configure", slug, "pace_checks=false", "auto_train=false", *overlaps)
+        self.run("load", slug, "--documents", write_jsonl(files / "d.jsonl", map(document, range(documents))))
+        return self.code(slug)
+
     def code(self, slug):
         return self.run("invite", slug).split("/")[-1].strip()
 
@@ -104,7 +112,7 @@ class RemoteWorker:
     def step(self):
         """Answers the task in hand, or asks for one. After a failure the same call is due again."""
         if task := self.state.get("task"):
-            first = [candidate["id"] for candidate in task["candidates"][:1]]
+            first = sorted(candidate["id"] for candidate in task["candidates"])
             choice = {"outcome": "entity", "entity": first[0]} if first else {"outcome": "none"}
             reply = self.post("answers", task=task["id"], **choice)
         else:

@@ -8,19 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.servers.hosts import Host, RemoteWorker, acknowledged, all_finish, stored
-from tests.support import KB, document, eventually, write_jsonl
-
-
-def open_study(host, files, documents):
-    host.run("load", "study", "--kb", write_jsonl(files / "kb.jsonl", KB))
-    host.run("configure", "study", "pace_checks=false", "auto_train=false", "min_answers=3", "max_answers=3")
-    host.run(
-        "load",
-        "study",
-        "--documents",
-        write_jsonl(files / "documents.jsonl", map(document, range(documents))),
-    )
-    return host.code("study")
+from tests.support import document, eventually, write_jsonl
 
 
 @pytest.mark.parametrize("vendor", ["sqlite", "postgres"])
@@ -29,7 +17,7 @@ def test_killing_the_server_loses_and_doubles_nothing(vendor, request, tmp_path)
     if vendor == "postgres":
         url = f"postgres://test@127.0.0.1:{request.getfixturevalue('postgres').port}/postgres"
     host = Host(tmp_path, DATABASE_URL=url)
-    code = open_study(host, tmp_path, 120)
+    code = host.open_study("study", tmp_path, 120, 3)
     with host.server("--processes", "2") as server:
         workers = [RemoteWorker("study", code, server) for _ in range(8)]
 
@@ -63,7 +51,7 @@ def fill(path: Path):
 
 def test_a_full_disk_is_named_and_the_study_goes_on_once_there_is_room(small_disk, tmp_path):
     host = Host(small_disk)
-    code = open_study(host, tmp_path, 150)
+    code = host.open_study("study", tmp_path, 150, 3)
     more = write_jsonl(tmp_path / "more.jsonl", map(document, range(1000, 3000)))
     with host.server() as server:
         workers = [RemoteWorker("study", code, server) for _ in range(3)]

@@ -9,7 +9,7 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.servers.hosts import Host, RemoteWorker, acknowledged, all_finish, stored
-from tests.support import DEMO, KB, document, eventually, write_jsonl
+from tests.support import DEMO, eventually
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +31,7 @@ def site(postgres, redis, bucket, tmp_path_factory):
 
 
 def open_study(site, slug, overlap, workers, documents=40):
-    kb = write_jsonl(site.folder / "kb.jsonl", KB)
-    texts = write_jsonl(site.folder / "documents.jsonl", map(document, range(documents)))
-    site.desk.run("load", slug, "--kb", kb)
-    overlaps = [f"min_answers={overlap}", f"max_answers={overlap}"]
-    site.desk.run("configure", slug, "pace_checks=false", "auto_train=false", *overlaps)
-    site.desk.run("load", slug, "--documents", texts)
-    code = site.desk.code(slug)
+    code = site.desk.open_study(slug, site.folder, documents, overlap)
     return [RemoteWorker(slug, code, *site.web) for _ in range(workers)]
 
 
@@ -82,7 +76,7 @@ def test_answers_are_taken_without_redis_and_jobs_resume_with_it(site, redis):
         for _ in range(10):
             assert workers[0].step().status_code == 200
         assert workers[0].acknowledged.total() == 10
-        site.desk.run("configure", "no-redis", "min_answers=1", "max_answers=3")
+        site.desk.run("configure", "no-redis", "min_answers=1", "max_answers=3", "quality_control=off")
     finally:
         redis.start()
     all_finish(workers)  # with these settings nobody is done before a job has weighed the answers

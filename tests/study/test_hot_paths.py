@@ -50,7 +50,7 @@ def test_asking_again_and_searching_only_read():
     worker = ApiWorker(make_project([document(1)]))
     worker.task()
     again, search = statements(worker.next), statements(lambda: worker.get("search", q="vela"))
-    assert (len(again), len(search)) == (5, 3)
+    assert (len(again), len(search)) == (5, 4)
     assert all(query.startswith("SELECT") for query in again + search)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from annotation.errors import InputError
 from annotation.formats import answer_table, write_table
 from annotation.formats.source import Source
-from annotation.management import base
+from annotation.management import base, reading
 from annotation.records import Progress, name_key
 from learning.crowd.aggregate import METHODS, Aggregation, WorkerRating
 from learning.crowd.labels import Labels
@@ -31,19 +31,22 @@ class Command(base.Command):
         parser.add_argument(
             "--gold", type=Path, metavar="FILE", help="a table of item,label known to be true"
         )
-        parser.add_argument("--encoding", help="of files that are not UTF-8, such as cp1252")
+        reading.add_text_options(parser)
+        reading.add_table_options(parser, answer_table.LABEL_COLUMNS, "answers")
 
     def handle(self, file: Path, out: Path, workers: Path | None, gold: Path | None, **options: Any) -> None:
         _check_apart([file, gold], [out, workers])
         with ExitStack() as files, base.progress_bar() as progress:
 
-            def source(path: Path) -> Source:
-                return Source(files.enter_context(path.open("rb")), str(path), options["encoding"])
+            def source(path: Path, *prefixes: str) -> Source:
+                return Source(
+                    files.enter_context(path.open("rb")), str(path), **reading.chosen(options, *prefixes)
+                )
 
             labels_out = files.enter_context(base.output(out))
             workers_out = files.enter_context(base.output(workers)) if workers else None
             result = self._aggregate(
-                source(file), source(gold) if gold else None, options["method"], progress
+                source(file, ""), source(gold) if gold else None, options["method"], progress
             )
             rows = zip(
                 result.items, result.labels, np.round(result.confidences, DIGITS).tolist(), strict=True

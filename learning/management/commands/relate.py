@@ -8,6 +8,7 @@ import msgspec
 from annotation.database import batched
 from annotation.errors import InputError
 from annotation.formats import read_json_lines
+from annotation.management import reading
 from annotation.management.base import ProjectCommand, find_project, output, progress_bar
 from learning.actions.linking import live_linker
 from learning.linking.settings import RELATE_METHODS
@@ -30,11 +31,12 @@ class Command(ProjectCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument("--out", type=Path, required=True)
         parser.add_argument("--method", choices=RELATE_METHODS, default="best")
+        reading.add_text_options(parser)
 
     def handle(self, project: str, file: Path, out: Path, method: str, **options: Any) -> None:
         with file.open("rb") as stream, output(out) as scored, progress_bar() as progress:
             linker = live_linker(find_project(project), progress)
-            for batch in batched(read_json_lines(stream, str(file), dict), 5000):
+            for batch in batched(read_json_lines(stream, str(file), dict, options["encoding"]), 5000):
                 pairs = [
                     p for number, line in batch for p in _pairs(line, f"{file}, line {number}", linker.kb)
                 ]
