@@ -7,6 +7,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from annotation.database import writing
+from annotation.folders import stored_files
 from annotation.jobs import Cancelled
 from annotation.models import Job, Project
 
@@ -33,8 +34,11 @@ def save_arguments(job: Job) -> None:
 
 
 def discard_result(job: Job) -> None:
-    if "stored" in job.arguments:
-        default_storage.delete(job.arguments["stored"])
+    """With the piece that a killed process left under a longer name."""
+    if name := job.arguments.get("stored"):
+        for found in list(stored_files(default_storage, name.partition("/")[0])):
+            if found.startswith(name):
+                default_storage.delete(found)
 
 
 def discard_leftovers(project: Project) -> None:

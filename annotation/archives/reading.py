@@ -1,6 +1,7 @@
 """Reads an archive. Anybody may have written it, so each row is checked before it is given out."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import cache, reduce
 from operator import or_
 from typing import Any
@@ -86,6 +87,8 @@ def _checked(table: Table, row: Any, arrived: Arrived, where: str) -> models.Mod
         elif isinstance(field, models.DateTimeField):
             if not 1900 < value.year < 3000:
                 raise Invalid(f"its `{field.name}` is in the year {value.year}")
+        elif isinstance(value, Decimal) and not value.is_finite():
+            raise Invalid(f"its `{field.name}` is not a number")
         else:
             try:
                 field.run_validators(value)

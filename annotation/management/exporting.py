@@ -24,7 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
         help=f"only mentions with one of these sources: {', '.join(Source.values)}",
     )
     parser.add_argument("--license", default="", help="for the dataset card, such as cc-by-4.0")
-    parser.add_argument("--creator", default="", help="for the dataset card")
+    parser.add_argument("--creator", default="", help="for the dataset card: the lab or team")
     parser.add_argument("--url", default="", help="for the dataset card: where the dataset will be")
 
 

@@ -1,6 +1,7 @@
 """MLCommons Croissant 1.0 metadata for the Parquet files."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from learning.exports.parquet import Part
 
 TERMS = (
     "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset jsonPath "
+    "equivalentProperty samplingRate "
     "key md5 parentField path recordSet references regex repeated replace separator source subField transform"
 )
 CONTEXT = {
@@ -35,10 +37,10 @@ TYPES = {str: "sc:Text", int: "sc:Integer", float: "sc:Float", bool: "sc:Boolean
 def write_croissant(export: Export, parts: list[Part], folder: Path) -> None:
     options = export.options
     given = {
-        "version": export.version,
+        "version": re.sub(r"^v(?=\d)", "", export.version),  # readers expect a bare 1.0.0
         "license": options.license,
         "url": options.url,
-        "creator": options.creator and {"name": options.creator},  # a person or a body: the user did not say
+        "creator": options.creator and {"@type": "sc:Organization", "name": options.creator},
     }
     dataset = {
         "@context": CONTEXT,
