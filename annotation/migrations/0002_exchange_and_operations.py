@@ -12,6 +12,32 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Merge',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('old', models.TextField()),
+                ('new', models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Release',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=40)),
+                ('notes', models.TextField(blank=True)),
+                ('options', models.JSONField()),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('mentions', models.IntegerField()),
+                ('omissions', models.JSONField()),
+                ('stored', models.CharField(max_length=100)),
+                ('size', models.BigIntegerField()),
+                ('sha256', models.CharField(max_length=64)),
+                ('checksums', models.JSONField()),
+                ('last_answer', models.BigIntegerField()),
+                ('withdrawals', models.IntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name='RemoteHost',
             fields=[
                 ('name', models.CharField(max_length=300, primary_key=True, serialize=False)),
@@ -26,6 +52,43 @@ class Migration(migrations.Migration):
                 ('reply', models.TextField()),
                 ('fetched', models.DateTimeField(db_index=True)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Token',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('scope', models.CharField(choices=[('link', 'Link: use the linker and look up entities'), ('read', 'Read: also read and export the data'), ('write', 'Write: all that your role allows')], max_length=5)),
+                ('name', models.CharField(blank=True, max_length=100)),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('opening', models.CharField(max_length=10)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('expires', models.DateTimeField(null=True)),
+                ('last_used', models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='annotation__project_706965_idx',
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='queue',
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='checks',
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='links',
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='namesakes',
+        ),
+        migrations.RemoveIndex(
+            model_name='mention',
+            name='sample',
         ),
         migrations.AddField(
             model_name='knowledgebase',
@@ -62,53 +125,56 @@ class Migration(migrations.Migration):
             name='purpose',
             field=models.CharField(choices=[('label', 'Label'), ('audit', 'Audit'), ('check', 'Check'), ('qualification', 'Qualification'), ('imported', 'Imported')], max_length=13),
         ),
-        migrations.CreateModel(
-            name='Token',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('scope', models.CharField(choices=[('link', 'Link: use the linker and look up entities'), ('read', 'Read: also read and export the data'), ('write', 'Write: all that your role allows')], max_length=5)),
-                ('name', models.CharField(blank=True, max_length=100)),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('opening', models.CharField(max_length=10)),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('expires', models.DateTimeField(null=True)),
-                ('last_used', models.DateTimeField(null=True)),
-                ('project', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='annotation.project')),
-                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='api_tokens', to=settings.AUTH_USER_MODEL)),
-            ],
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('project__isnull', False)), fields=['project', 'source', 'concern', 'confidence'], name='states'),
         ),
-        migrations.CreateModel(
-            name='Merge',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('old', models.TextField()),
-                ('new', models.TextField()),
-                ('kb', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='merges', to='annotation.knowledgebase')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('kb', 'old'), name='one_merge_an_id')],
-            },
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('project__isnull', False), ('wanted__gt', models.F('held'))), fields=['project', 'hard', '-priority', 'id'], name='queue'),
         ),
-        migrations.CreateModel(
-            name='Release',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=40)),
-                ('notes', models.TextField(blank=True)),
-                ('options', models.JSONField()),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('mentions', models.IntegerField()),
-                ('omissions', models.JSONField()),
-                ('stored', models.CharField(max_length=100)),
-                ('size', models.BigIntegerField()),
-                ('sha256', models.CharField(max_length=64)),
-                ('checksums', models.JSONField()),
-                ('last_answer', models.BigIntegerField()),
-                ('withdrawals', models.IntegerField()),
-                ('project', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='annotation.project')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('project', 'name'), name='one_release_a_name')],
-            },
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('project__isnull', False), ('known', True)), fields=['project', 'revealed', 'lot'], name='checks'),
+        ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('project__isnull', False)), fields=['project', 'entity', 'source', 'concern', 'confidence'], name='links'),
+        ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(models.F('project'), models.Func(models.F('name'), template='substr(%(expressions)s, 1, 200)'), models.F('id'), condition=models.Q(('project__isnull', False)), name='namesakes'),
+        ),
+        migrations.AddIndex(
+            model_name='mention',
+            index=models.Index(condition=models.Q(('project__isnull', False), ('gold', None), ('lot__gte', 0)), fields=['project', '-lot'], name='sample'),
+        ),
+        migrations.AddField(
+            model_name='merge',
+            name='kb',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='merges', to='annotation.knowledgebase'),
+        ),
+        migrations.AddField(
+            model_name='release',
+            name='project',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='annotation.project'),
+        ),
+        migrations.AddField(
+            model_name='token',
+            name='project',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='annotation.project'),
+        ),
+        migrations.AddField(
+            model_name='token',
+            name='user',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='api_tokens', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddConstraint(
+            model_name='merge',
+            constraint=models.UniqueConstraint(fields=('kb', 'old'), name='one_merge_an_id'),
+        ),
+        migrations.AddConstraint(
+            model_name='release',
+            constraint=models.UniqueConstraint(fields=('project', 'name'), name='one_release_a_name'),
         ),
     ]
