@@ -1,12 +1,8 @@
 """Which mentions need answers, and in what order. Pure rules; docs/asking.md explains them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from math import log
-from typing import NamedTuple
-
 import numpy as np
 
+from annotation.consensus.kinds import Floats
 from annotation.models import Concern, Mention, Project, Source
 from annotation.records import NIL
 
@@ -96,54 +92,46 @@ def _is_firm(project: Project, mention: Mention) -> bool:
     )
 
 
-class Outlook(NamedTuple):
-    """What the rules over a whole project need to know of each mention without gold."""
-
-    id: int
-    name: str
-    document_id: int
-    group: int
-    confidence: float
-    votes: int
-    counted: int
+# What the rules over a whole project need to know of each mention without gold. The name is a hash, and the
+# group is numbered across documents.
+OUTLOOK = np.dtype(
+    [("id", "i8"), ("name", "i8"), ("group", "i8"), ("confidence", "f8"), ("votes", "i4"), ("counted", "i4")]
+)
 
 
-def stakes(project: Project, mentions: Sequence[Outlook]) -> list[float]:
+def stakes(project: Project, mentions: np.ndarray) -> Floats:
     """The errors that an answer on each mention could remove, as a multiple of the mention's own.
 
     A group's least sure mention takes on the doubt that the others share with it. Once the group has an
     answer, they share no more than the surest of them has left.
     """
-    groups = defaultdict(list)
-    for place, mention in enumerate(mentions):
-        groups[mention.document_id, mention.group].append(place)
-    found = [1.0] * len(mentions)
-    for places in groups.values():
-        errors = {p: 1 - mentions[p].confidence for p in places if mentions[p].confidence < 1}
-        askable = [p for p in errors if mentions[p].counted < project.max_answers]
-        if len(errors) < 2 or not askable:
-            continue
-        leader = max(askable, key=errors.__getitem__)
-        common = min(errors.values()) if any(mentions[p].votes for p in places) else errors[leader]
-        for place in errors.keys() - {leader}:
-            shared = SHARED * min(errors[place], common)
-            found[place] -= shared / errors[place]
-            found[leader] += shared / errors[leader]
-    return [round(stake, 1) for stake in found]
+    errors, group = 1 - mentions["confidence"], np.unique(mentions["group"], return_inverse=True)[1]
+    askable = (errors > 0) & (mentions["counted"] < project.max_answers)
+    order = np.lexsort((-errors * askable, group))
+    leader = order[np.flatnonzero(np.diff(group[order], prepend=-1))]  # by group
+    least = np.ones(len(leader))
+    np.minimum.at(least, group[errors > 0], errors[errors > 0])
+    common = np.where(np.bincount(group, mentions["votes"]) > 0, least, errors[leader])
+    follows = (errors > 0) & askable[leader][group]
+    follows[leader] = False
+    shared = SHARED * np.minimum(errors, common[group]) * follows
+    gained = -shared
+    gained[leader] = np.bincount(group, shared)
+    return (1 + gained / np.where(errors > 0, errors, 1)).round(1)
 
 
-def threshold(project: Project, mentions: Sequence[Outlook], stakes: Sequence[float]) -> float:
+def threshold(project: Project, mentions: np.ndarray, stakes: Floats) -> float:
     """The least confidence that a lone mention must reach for the dataset to reach its target."""
     least = _least_confidence(project)
-    errors = np.array(
-        [(1 - m.confidence) * ERROR_LEFT ** max(0, project.min_answers - m.votes) for m in mentions]
+    errors = (1 - mentions["confidence"]) * ERROR_LEFT ** np.maximum(
+        0, project.min_answers - mentions["votes"]
     )
     allowed = 1 - project.target_accuracy
     aimed = len(mentions) * (allowed - max(MARGIN * allowed, min(LEAST_MARGIN, allowed / 2)))
     if errors.sum() <= TOLERATED * aimed:
         return least
-    askable = np.array([m.counted < project.max_answers for m in mentions])
-    sharpness = np.array([_sharpness(m.votes) for m in mentions])[askable]
+    askable = mentions["counted"] < project.max_answers
+    sharpness = np.vectorize(_sharpness, [float])(mentions["votes"][askable])
     worth = (errors * stakes)[askable] * sharpness
     order = np.argsort(-worth)
     worst, sharpness = worth[order], sharpness[order]
@@ -163,19 +151,18 @@ def audit_share(project: Project, mentions: int) -> float:
     return float(min(size / max(mentions, 1), MOST_AUDIT_SHARE))
 
 
-def reaches(mentions: Sequence[Outlook], stakes: Sequence[float]) -> list[float]:
+def reaches(mentions: np.ndarray, stakes: Floats) -> Floats:
     """The stakes, raised where an answer also teaches the linker a name that other documents have."""
-    waiting = {(m.name, m.document_id, m.group) for m in mentions if not m.votes}
-    groups_of_name = Counter(name for name, _, _ in waiting)
-    asked = Counter(m.name for m in mentions if m.votes)
-    found = list(stakes)
-    for place in np.argsort(
-        [-(1 - m.confidence) * s for m, s in zip(mentions, stakes, strict=True)]
-    ).tolist():
-        mention = mentions[place]
-        if not mention.votes and stakes[place] >= 1:
-            # Each answer on a name teaches the linker less than the one before.
-            asked[mention.name] += 1
-            lesson = log(groups_of_name[mention.name]) / asked[mention.name]
-            found[place] = round(stakes[place] * (1 + lesson), 1)
+    names, name = np.unique(mentions["name"], return_inverse=True)
+    waiting = mentions["votes"] == 0
+    one_a_group = np.unique(mentions["group"][waiting], return_index=True)[1]
+    groups_of_name = np.bincount(name[waiting][one_a_group], minlength=len(names))
+    answered = np.bincount(name[~waiting], minlength=len(names))
+    # By name, and then in the order of asking: each answer teaches the linker less than the one before.
+    order = np.lexsort(((mentions["confidence"] - 1) * stakes, name))
+    places = order[(waiting & (stakes >= 1))[order]]
+    name = name[places]
+    asked = answered[name] + 1 + np.arange(len(places)) - name.searchsorted(name)
+    found = stakes.copy()
+    found[places] = (stakes[places] * (1 + np.log(groups_of_name[name]) / asked)).round(1)
     return found

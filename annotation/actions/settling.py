@@ -6,17 +6,19 @@ meanwhile, so it never holds up an answer.
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from operator import attrgetter
+from typing import Any
 
+import numpy as np
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from annotation import asking
 from annotation.consensus import bad_span_probability
-from annotation.database import batched, in_batches, locked, update_rows, writing
+from annotation.database import BATCH, batched, locked, update_rows, writing
 from annotation.models import Concern, Document, Mention, Project
 from annotation.prepared import prepared
 from annotation.queries.progress import answered_documents, has_new_evidence, last_answer_id, wants_answers
@@ -26,6 +28,8 @@ from annotation.records import NIL, Consensus, Outcome
 
 COUNT_FIELDS = ["counted", "votes", "upheld"]
 SETTLED_FIELDS = ["entity", "confidence", "ranking", "objection", *COUNT_FIELDS, *asking.PLAN_FIELDS]
+ORDER_FIELDS = ["hard", "priority", "stake", "reach"]
+VERDICT_FIELDS = [name for name in asking.PLAN_FIELDS if name not in ORDER_FIELDS]
 BULKY_FIELDS = ["name", "extra", "candidates", "suggestion", "ranking"]
 
 RANKING_LENGTH = 20
@@ -134,27 +138,53 @@ def _settle_again(project: Project, mentions: Sequence[Mention]) -> None:
 
 def plan_project(project: Project) -> None:
     """Decide from the confidences as they stand which mentions need answers, and in what order."""
-    rows = project.mentions.filter(gold=None).values_list(*asking.Outlook._fields)
-    outlooks = [] if project.fixed_overlap else [asking.Outlook(*row) for row in rows]
+    outlooks = np.fromiter(() if project.fixed_overlap else _outlooks(project), asking.OUTLOOK)
     stakes = asking.stakes(project, outlooks)
     project.threshold = asking.threshold(project, outlooks, stakes)
     project.audit_share = asking.audit_share(project, len(outlooks))
-    weights = {
-        m.id: pair for m, *pair in zip(outlooks, stakes, asking.reaches(outlooks, stakes), strict=True)
-    }
+    weights = np.column_stack([stakes, asking.reaches(outlooks, stakes)])
     unchanged = Project.objects.filter(pk=project.pk, rules_version=project.rules_version)
     unchanged.update(threshold=project.threshold, audit_share=project.audit_share)
 
-    planned = attrgetter(*asking.PLAN_FIELDS)
+    # Most often only the order changes, which spares the indexes on the verdict.
+    verdict, order = attrgetter(*VERDICT_FIELDS), attrgetter(*ORDER_FIELDS)
+    ids, last = outlooks["id"].copy(), 0
     with suppress(RulesChanged):
-        for mentions in in_batches(project.mentions.defer(*BULKY_FIELDS)):
-            before = list(map(planned, mentions))
+        while mentions := _to_plan(project.pk, last):
+            here = slice(*ids.searchsorted([last, last := mentions[-1].pk], "right"))
+            weight = dict(zip(ids[here].tolist(), weights[here].tolist(), strict=True))
+            judged, moved = [], []
             for mention in mentions:
-                mention.stake, mention.reach = weights.get(mention.pk, (1, 1))
+                before = verdict(mention), order(mention)
+                mention.stake, mention.reach = weight.get(mention.pk, (1, 1))
                 asking.plan(project, mention)
-            changed = (m for m, fields in zip(mentions, before, strict=True) if planned(m) != fields)
-            _save(project, changed, asking.PLAN_FIELDS)
+                if verdict(mention) != before[0]:
+                    judged.append(mention)
+                elif order(mention) != before[1]:
+                    moved.append(mention)
+            _save(project, judged, asking.PLAN_FIELDS)
+            _save(project, moved, ORDER_FIELDS)
         unchanged.update(settled_rules=project.rules_version, revision=F("revision") + 1)
+
+
+def _outlooks(project: Project) -> Iterator[tuple[float, ...]]:
+    last = 0
+    while rows := _outlook_rows(project.pk, last):
+        for last, name, document, group, *rest in rows:
+            yield last, hash(name), document << 20 | group, *rest
+
+
+@prepared
+def _outlook_rows(project_id: int, after: int) -> QuerySet[Mention, tuple[Any, ...]]:
+    rows = Mention.objects.filter(project=project_id, id__gt=after, gold=None).order_by("id")
+    return rows.values_list("id", "name", "document", "group", "confidence", "votes", "counted")[: 10 * BATCH]
+
+
+@prepared
+def _to_plan(project_id: int, after: int) -> QuerySet[Mention]:
+    return (
+        Mention.objects.filter(project=project_id, id__gt=after).defer(*BULKY_FIELDS).order_by("id")[:BATCH]
+    )
 
 
 def _save(project: Project, mentions: Iterable[Mention], fields: list[str]) -> None:

@@ -19,6 +19,9 @@ LARGEST_GROUP = 12  # an answer settles its whole group, so this bounds what one
 OPENING_CHARACTERS = 200
 NAME_OPENING = models.Func(F("name"), template=f"substr(%(expressions)s, 1, {OPENING_CHARACTERS})")
 
+# An upload's staged rows stay out of a project's indexes, which they would only have to leave again.
+PUBLISHED = Q(project__isnull=False)
+
 
 class Document(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="documents")
@@ -111,16 +114,28 @@ class Mention(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["document", "group"]),
-            models.Index(fields=["project", "source", "concern", "confidence"]),
             models.Index(
-                fields=["project", "hard", "-priority", "id"], condition=Q(wanted__gt=F("held")), name="queue"
+                fields=["project", "source", "concern", "confidence"], condition=PUBLISHED, name="states"
             ),
-            models.Index(fields=["project", "revealed", "lot"], condition=Q(known=True), name="checks"),
-            models.Index(fields=["project", "entity", "source", "concern", "confidence"], name="links"),
+            models.Index(
+                fields=["project", "hard", "-priority", "id"],
+                condition=PUBLISHED & Q(wanted__gt=F("held")),
+                name="queue",
+            ),
+            models.Index(
+                fields=["project", "revealed", "lot"], condition=PUBLISHED & Q(known=True), name="checks"
+            ),
+            models.Index(
+                fields=["project", "entity", "source", "concern", "confidence"],
+                condition=PUBLISHED,
+                name="links",
+            ),
             # No answer changes these two.
-            models.Index(F("project"), NAME_OPENING, F("id"), name="namesakes"),
+            models.Index(F("project"), NAME_OPENING, F("id"), condition=PUBLISHED, name="namesakes"),
             # Every lot meets the condition. It keeps SQLite from scanning a project in the lots' order.
-            models.Index(fields=["project", "-lot"], condition=Q(gold=None, lot__gte=0), name="sample"),
+            models.Index(
+                fields=["project", "-lot"], condition=PUBLISHED & Q(gold=None, lot__gte=0), name="sample"
+            ),
         ]
 
     @property
