@@ -5,10 +5,12 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from operator import xor
+from typing import TypeVar
 
 import msgspec
+from django.db.models import Model
 
 from annotation import records
 from annotation.actions.imported import AnswerStage, Placed
@@ -22,8 +24,10 @@ from annotation.models import Document, Mention, Project
 from annotation.models.corpus import LARGEST_GROUP
 from annotation.queries.tallies import without_answers
 
+M = TypeVar("M", bound=Model)
+
 DOCUMENTS_AT_ONCE = 1000
-CHARACTERS_AT_ONCE = 400_000
+CHARACTERS_AT_ONCE = 200_000
 
 
 class DocumentStage:
@@ -83,7 +87,8 @@ class DocumentStage:
             return
         self._lookup.fill(documents, self._detect)
         rows = [
-            Document(
+            _row(
+                Document,
                 loading_into_id=self._project.pk,
                 key=document.id,
                 digest=f"{digests[document.id]:032x}",
@@ -229,7 +234,8 @@ def _mentions(document_id: int, document: records.Document) -> Iterator[Mention]
     groups: dict[tuple[str, int], int] = {}
     for mention in document.mentions or []:
         name = records.name_key(document.text[mention.start : mention.end])
-        stored = Mention(
+        yield _row(
+            Mention,
             document_id=document_id,
             start=mention.start,
             end=mention.end,
@@ -239,10 +245,21 @@ def _mentions(document_id: int, document: records.Document) -> Iterator[Mention]
             gold=mention.gold,
             generated=mention.generated,
             extra=mention.extra,
+            candidates=[(candidate.id, candidate.prior) for candidate in mention.candidates or ()],
         )
-        stored.set_candidates(mention.candidates or [])
         seen[name] += 1
-        yield stored
+
+
+def _row(model: type[M], **fields: object) -> M:
+    """Only for `insert_rows`. A model's own constructor would take a fifth of a load's time."""
+    row = model.__new__(model)
+    row.__dict__ = _defaults(model) | fields
+    return row
+
+
+@cache
+def _defaults(model: type[Model]) -> dict[str, object]:
+    return vars(model())
 
 
 def discard_staged_documents(project: Project) -> None:

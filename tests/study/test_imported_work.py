@@ -82,9 +82,9 @@ def test_disagreement_is_reported_and_can_then_be_weighed(load):
     split = label_studio(annotation(1), annotation(2, "stars"))
     assert "No gold for 1 mention" in load(project, documents=split)
     assert [source for _, source, _ in results(project)] == ["open", "gold"]
-    more = label_studio(annotation(1), annotation(2, "stars"), annotation(3, "stars"), annotation(4, "stars"))
-    assert "Imported 8 answers by 4 workers" in load(project, "--labels", "answers", documents=more)
-    assert results(project)[0][::2] == ("stars", 4)
+    more = label_studio(annotation(1), *(annotation(who, "stars") for who in range(2, 9)))
+    assert "Imported 16 answers by 8 workers" in load(project, "--labels", "answers", documents=more)
+    assert results(project)[0][::2] == ("stars", 8)
     with pytest.raises(CommandError, match="already has a different document"):
         load(project, documents=more)
 
@@ -133,7 +133,7 @@ def test_labels_of_another_knowledge_base_are_refused(load, ids, cause):
 
 
 def test_imported_answers_settle_and_teach_but_cost_nothing(load):
-    project = with_ids(pay_per_answer="0.05", budget_answers=1)
+    project = with_ids(pay_per_answer="0.05", budget_answers=1, min_answers=3, max_answers=3)
     assert "Imported 4 answers by 3 workers" in load(project, answers=TABLE)
     assert project.mentions.order_by("id").values_list("entity", "source")[0] == ("stars", "crowd")
     assert committed(project) == (0, 0) and planned_run(project).labels == 4
