@@ -27,13 +27,13 @@ _HEADINGS = {
     "candidates": ["shown", "options"],
     "choice": ["answer", "label", "entity", "response"],
     "outcome": [],
-    "seconds": ["worktimeinseconds"],
+    "seconds": ["worktimeinseconds", "work_time_in_seconds"],
 }
 COLUMNS = list(_HEADINGS)
 SYNONYMS = {
     column: [*others, *(f"input_{name}" for name in (column, *others) if column not in ("choice", "outcome"))]
     for column, others in _HEADINGS.items()
-}
+} | {"assignmentid": ["assignment_id"], "assignmentstatus": ["assignment_status"]}
 PLACE = ("document", "start", "end")
 NAMED_BY_PLACE = re.compile(r"(.+):([0-9]{1,9})-([0-9]{1,9})", re.DOTALL)
 OFFSET = re.compile(r"([0-9]{1,9})(?:\.0+)?")
@@ -41,8 +41,8 @@ OFFSET = re.compile(r"([0-9]{1,9})(?:\.0+)?")
 WORDS = {
     **{outcome.value: outcome for outcome in Outcome if outcome != Outcome.ENTITY},
     **dict.fromkeys(["null", "none_of_these", "none_of_the_above"], Outcome.NONE),
-    **dict.fromkeys(["nil", "nme"], Outcome.NOT_IN_KB),
-    **dict.fromkeys(["skip", "not_sure"], Outcome.UNSURE),
+    "nil": Outcome.NOT_IN_KB,
+    "not_sure": Outcome.UNSURE,
 }
 UNCOUNTED = ("too_fast", "blocked", "withdrew")  # of `worker_status` in Crowdlink's export
 
@@ -226,6 +226,8 @@ def _place(row: dict[str, str], where: str) -> Place | None:
 
 
 def _seconds(cell: str, where: str) -> float | None:
-    if cell and not re.fullmatch(r"[0-9]{1,9}(?:[.,][0-9]+)?", cell):
+    if column_name(cell) in ("", "na", "n_a", "nan"):
+        return None
+    if not re.fullmatch(r"\d{1,9}(?:[.,]\d+)?(?:[eE][+-]?0?\d)?", cell):
         raise InputError(f"{where}: `seconds` must be a number, not {cell[:40]!r}.")
-    return float(cell.replace(",", ".")) if cell else None
+    return float(cell.replace(",", "."))

@@ -10,7 +10,7 @@ from annotation.formats.offsets import Comparison, Span, code_points, same_words
 from annotation.records import NIL, Candidate, Document, GivenAnswer, Mention, Outcome, meaning
 
 NOBODY = ""  # the annotator of a file that names none
-NIL_WORDS = {"nil", "--nme--", "-1", "cui-less"}
+NIL_WORDS = {"NIL", "nil", "--NME--", "-1", "CUI-less"}  # not Nil, which is a river
 # Where a label may be either, Q42, MESH:D900 and IRIs are ids, and ORG is a type.
 LIKE_AN_ID = re.compile(r"\S*[\d:/]\S*")
 
@@ -37,14 +37,14 @@ class Mark:
 def link(entity: str, annotator: str = NOBODY) -> GivenAnswer | None:
     """What an annotator said by naming an entity or NIL. An empty label says nothing."""
     entity = entity.strip()
-    if entity.casefold() in NIL_WORDS:
+    if entity in NIL_WORDS:
         return GivenAnswer(annotator, Outcome.NOT_IN_KB)
     return GivenAnswer(annotator, Outcome.ENTITY, entity) if entity else None
 
 
 def labelled(span: Span, label: str, annotator: str) -> Mark:
     """For tools with one label a span, which holds a type or an entity as the project chose."""
-    if LIKE_AN_ID.fullmatch(label) or label.casefold() in NIL_WORDS:
+    if LIKE_AN_ID.fullmatch(label) or label in NIL_WORDS:
         return Mark(span, link(label, annotator))
     return Mark(span, type=label)
 
@@ -75,7 +75,7 @@ def assemble(
 
 
 def _mention(start: int, end: int, marks: list[Mark]) -> Mention:
-    answers = [mark.answer for mark in marks if mark.answer]
+    answers = [*{(a.worker, a.outcome, a.entity): a for mark in marks if (a := mark.answer)}.values()]
     decisive = [mark.answer for mark in marks if mark.answer and mark.overrules]
     type = next((mark.type for mark in marks if mark.type), "")
     return Mention(

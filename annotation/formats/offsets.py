@@ -49,22 +49,19 @@ def code_points(text: str, spans: Sequence[Span], same: Comparison = same_words)
 
     def misfits(places: list[tuple[int, int]]) -> list[Span]:
         return [
-            span
+            span._replace(start=start, end=end) if 0 <= start < end else span
             for span, (start, end) in zip(spans, places, strict=True)
             if not 0 <= start < end <= len(text)
             or not (span.quote is None or same(text[start:end], span.quote))
         ]
 
-    wrong = misfits(given)
-    if not wrong and (quoted or text.isascii()):
+    if (quoted or text.isascii()) and not misfits(given):
         return given
-    readings = [
-        given,
-        *(_converted(text, given, u) for u in (_utf16, _joined_line_ends, _utf8)[: 3 if quoted else 1]),
-    ]
+    units = [_utf16, _joined_line_ends, _utf8] if quoted else [_utf16]
+    readings = [given, *(_converted(text, given, unit) for unit in units)]
     if fitting := [places for places in readings if not misfits(places)]:
         return min(fitting, key=lambda places: _ragged_edges(text, places))
-    raise _misplaced(text, wrong[0])
+    raise _misplaced(text, min(map(misfits, readings), key=len)[0])
 
 
 def _converted(text: str, places: list[tuple[int, int]], unit: Unit) -> list[tuple[int, int]]:

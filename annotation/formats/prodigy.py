@@ -17,8 +17,8 @@ from annotation.formats.offsets import Span
 from annotation.formats.source import Source
 from annotation.records import GivenAnswer, Outcome
 
-# The options that Prodigy's entity linking recipe adds to the candidates.
-OTHER_OPTIONS = {"NIL_otherLink": Outcome.NONE, "NIL_ambiguous": Outcome.UNSURE, "NIL": Outcome.NOT_IN_KB}
+# The options that entity linking recipes add to the candidates. Any other NIL_... takes no side.
+OTHER_OPTIONS = {"NIL": Outcome.NOT_IN_KB, "NIL_otherLink": Outcome.NONE, "NIL_noNE": Outcome.BAD_SPAN}
 
 
 class _Span(Struct):
@@ -92,7 +92,7 @@ def _marks(task: _Task, where: str, left_out: Counter[str]) -> Iterator[Mark]:
 
 
 def _choices(task: _Task, mark: Mark, annotator: str) -> Iterator[Mark]:
-    shown = [id for option in task.options or [] if (id := str(option.id)) not in OTHER_OPTIONS]
+    shown = [id for option in task.options or [] if _outcome(id := str(option.id)) == Outcome.ENTITY]
     mark = replace(
         mark, answer=None, candidates=ranked_candidates([(id, None) for id in shown], mark.span.where)
     )
@@ -100,6 +100,10 @@ def _choices(task: _Task, mark: Mark, annotator: str) -> Iterator[Mark]:
     if task.answer == "ignore":
         yield replace(mark, answer=GivenAnswer(annotator, Outcome.UNSURE, shown=shown))
     for chosen in map(str, task.accept or [] if task.answer == "accept" else []):
-        outcome = OTHER_OPTIONS.get(chosen, Outcome.ENTITY)
+        outcome = _outcome(chosen)
         entity = chosen if outcome == Outcome.ENTITY else None
         yield replace(mark, answer=GivenAnswer(annotator, outcome, entity, shown))
+
+
+def _outcome(option: str) -> Outcome:
+    return OTHER_OPTIONS.get(option, Outcome.UNSURE if option.startswith("NIL_") else Outcome.ENTITY)

@@ -18,7 +18,8 @@ VALUE = re.compile(r"((?:\\.|[^\\|])+?)(?:\[(\d+)\])?(?:\||$)")
 ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 ENTITY_LAYER = re.compile(r"(?i)entit|mention")
 LINK_FEATURE = re.compile(r"(?i)identifier|wiki|^(?:kb|link|concept|entity_?id|qid|iri|uri|url)")
-PROJECT_EXPORT = re.compile(r"(?:.*/)?(annotation|curation)/([^/]+)/")
+DOCUMENT_FOLDER = re.compile(r"(?:.*/)?([^/]+\.(?!zip/)[a-z]{2,6})/")  # as in annotation/news.txt/ann.tsv
+BEFORE_ANNOTATION = "INITIAL_CAS"
 WIDEST_GAP = 1000  # between two sentences; beyond it the offsets are not the document's
 
 
@@ -45,14 +46,16 @@ def recognises(opening: str) -> bool:
 def read(source: Source) -> Iterator[Annotated]:
     """In the export of a whole project, the folder is the document and the file is the annotator."""
     id, annotator = PurePosixPath(source.folder, PurePosixPath(source.file_name).stem).as_posix(), NOBODY
-    if folder := PROJECT_EXPORT.fullmatch(source.folder):
-        id, annotator = folder[2], PurePosixPath(source.file_name).stem
+    if folder := DOCUMENT_FOLDER.fullmatch(source.folder):
+        id, annotator = folder[1], PurePosixPath(source.file_name).stem
     layers: list[Layer] = []
     text, rows = _joined(_sentences(source, layers), source)
     marks, column = [], 0
     for layer in layers:
         marks += _marks(layer, column, text, rows, annotator)
         column += len(layer.features)
+    if annotator == BEFORE_ANNOTATION:  # what was imported, perhaps from a model
+        marks = []
     yield assemble(id, text, marks, source.name)
 
 

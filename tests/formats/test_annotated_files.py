@@ -42,7 +42,7 @@ def test_each_format_is_known_by_its_content_and_ends_in_code_points(format, sav
         (files.NIF.replace("endIndex 11", "endIndex 10"), "char=2,11>: .* not 'Port Vela'"),
         (files.NIF.replace("nif:isString", "nif:other"), "has no nif:isString"),
         (files.NIF[:-30], "line 9: this is not valid Turtle"),
-        (files.WEBANNO.replace("13-20", "12-19"), "not 'thanked'|not 'Port'"),
+        (files.WEBANNO.replace("13-20", "12-19"), "line 10: .* not 'thanked'"),
         (files.WEBANNO.replace("\tNIL\t*", ""), "line 11: the header names 3 features"),
         (label_studio(annotation(1)).replace('"Orbo"', '"Orba"'), "line 1, task 1: the mention"),
         (label_studio(annotation(1)).replace('"start": 3', '"start": "/p[1]"'), "lie in HTML"),
@@ -168,3 +168,10 @@ def test_doccano_labels_are_ids_or_types_and_may_count_utf16(shift):
 )
 def test_spellings_fit_only_within_one_register(one, other, fits):
     assert spelling(one).fits(spelling(other)) == spelling(other).fits(spelling(one)) == fits
+
+
+def test_an_inception_project_names_documents_by_folder_and_annotators_by_file():
+    names = [f"annotation/news.txt/{who}.tsv" for who in ("INITIAL_CAS", "ann", "bo")]
+    documents = read(zipped(dict.fromkeys(names, files.WEBANNO)), "project.zip")
+    found = [(d.id, {a.worker for m in d.mentions for a in m.given_answers}) for d in documents]
+    assert found == [("news.txt", set()), ("news.txt", {"ann"}), ("news.txt", {"bo"})]
