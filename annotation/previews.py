@@ -110,7 +110,7 @@ def _settle_how(found: Preview, file: Source, kind: str | None, header: bool | N
         return
     if file.suffix in workbook.SUFFIXES:
         found.sheets = tables.sheet_titles(file)
-        found.sheet = file.sheet or found.sheets[0]
+        found.sheet = file.sheet or (found.sheets[0] if found.sheets[1:] else None)
         file = replace(file, sheet=found.sheet)
     found.header = sheets.has_header(dict(file.columns)) if header is None else header
     found.table = sheets.table_columns(file, header=found.header)

@@ -64,8 +64,8 @@ def opened(members: Iterable[Member], open: Callable[[str], BinaryIO], like: Sou
     """A source for each, with the choices of `like`. It is closed when the next is asked for."""
     for member in members:
         with ExitStack() as files:
-            source = replace(like, stream=files.enter_context(open(member.name)), name=member.name)
-            source.folder = like.folder + member.folder
+            stream = files.enter_context(open(member.name))
+            source = replace(like, stream=stream, name=member.name, folder=like.folder + member.folder)
             neighbours = {}
             if name := member.companion:
                 neighbour = replace(source, stream=files.enter_context(open(name)), name=name)

@@ -18,4 +18,4 @@ def read_documents(source: Source) -> Iterator[Document]:
     text = FRONT_MATTER.sub("", joined(source, source.blocks()))
     parser = MarkdownIt("js-default", {"html": True})  # with tables and struck-out text
     html = parser.render(text[:GLIMPSED_CHARACTERS] if source.glimpse else text)
-    return one_document(source, web_page.shown_text(html, source))
+    return one_document(source, web_page.shown_text(html))

@@ -56,7 +56,8 @@ class Source:
     commas: bool = False  # whether they part the items of lists
 
     def __post_init__(self) -> None:
-        self.name = self.name.encode(errors="replace").decode()  # a file's name need not be valid UTF-8
+        # A file's name need not be valid UTF-8.
+        self.name, self.folder = (name.encode(errors="replace").decode() for name in (self.name, self.folder))
         # A Windows path takes both kinds of slash.
         self.file_name = re.sub(r"(?i)\.gz$", "", PureWindowsPath(self.name).name)
         self.suffix = PurePosixPath(self.file_name).suffix.lower()

@@ -19,7 +19,6 @@ from annotation.formats.headers import (
     find_header,
     missing_columns,
 )
-from annotation.formats.headers import MissingColumns as MissingColumns
 from annotation.formats.source import Source
 
 SUFFIXES = (".csv", ".tsv", ".tab", *workbook.SUFFIXES)

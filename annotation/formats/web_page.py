@@ -4,10 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from html.parser import HTMLParser
 
-from annotation.errors import InputError
 from annotation.formats import limits
 from annotation.formats.format import OPENING_BYTES
 from annotation.formats.plain_text import one_document
@@ -27,22 +24,20 @@ GAP_OF = (
 
 
 def read_documents(source: Source) -> Iterator[Document]:
+    source.encoding = source.encoding or _declared_encoding(source)
     blocks = []
-    declared = replace(source, encoding=source.encoding or _declared_encoding(source))
-    for block in declared.blocks():
-        limits.enforce(declared.unpacked, limits.MARKUP_BYTES, "bytes in a web page", source.name)
+    for block in source.blocks():
+        limits.enforce(source.unpacked, limits.MARKUP_BYTES, "bytes in a web page", source.name)
         blocks.append(block)
-    source.unpacked = declared.unpacked
-    return one_document(source, shown_text("".join(blocks), source))
+    return one_document(source, shown_text("".join(blocks)))
 
 
-def shown_text(html: str, source: Source) -> list[str]:
-    reader = _Reader()
-    try:
-        reader.feed(html)
-        reader.close()
-    except (AssertionError, ValueError):  # how the parser refuses a broken declaration or number
-        raise InputError(f"{source.at(reader.getpos()[0])}: the HTML is malformed.") from None
+def shown_text(html: str) -> list[str]:
+    from lxml import etree  # Python's own parser takes quadratic time on unclosed tags
+
+    parser = etree.HTMLParser(target=(reader := _Reader()), encoding="utf-8", no_network=True, huge_tree=True)
+    parser.feed(f" {html}".encode())  # it refuses an empty page
+    parser.close()
     return reader.pieces
 
 
@@ -54,39 +49,47 @@ def _declared_encoding(source: Source) -> str | None:
     return None
 
 
-class _Reader(HTMLParser):
+class _Reader:
+    """Told of each tag and piece of text by the parser, which builds no tree."""
+
     def __init__(self) -> None:
-        super().__init__()
         self.pieces: list[str] = []
         self._gap = ""
         self._unseen: str | None = None  # the element that is being passed over
         self._preformatted = False
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+    def start(self, tag: str, attributes: object) -> None:
         if self._unseen or tag in UNSEEN:
             self._unseen = self._unseen or tag
         else:
             self._preformatted |= tag == "pre"
             self._widen(GAP_OF.get(tag, ""))
 
-    def handle_endtag(self, tag: str) -> None:
+    def end(self, tag: str) -> None:
         if not self._unseen:
             self._preformatted &= tag != "pre"
             self._widen(GAP_OF.get(tag, ""))
         elif tag == self._unseen:
             self._unseen = None
 
-    def handle_data(self, data: str) -> None:
+    def data(self, data: str) -> None:
         if self._unseen:
             return
         if self._preformatted:
-            edge, text = "\n", data.replace("\r\n", "\n")
-        else:
-            edge, text = " ", SPACES.sub(" ", data)
-        self._widen(edge * text.startswith(edge))
-        if words := text.strip(edge):
-            self.pieces.append(self._gap + words if self.pieces else words)
-            self._gap = edge * text.endswith(edge)
+            self._add(data.replace("\r\n", "\n"))
+            return
+        text = SPACES.sub(" ", data)
+        self._widen(" " * text.startswith(" "))
+        if words := text.strip(" "):
+            self._add(words)
+            self._widen(" " * text.endswith(" "))
+
+    def close(self) -> None:
+        pass
+
+    def _add(self, text: str) -> None:
+        self.pieces.append(self._gap + text if self.pieces else text)
+        self._gap = ""
 
     def _widen(self, gap: str) -> None:
         self._gap = max(self._gap, gap, key=GAPS.index)

@@ -36,6 +36,8 @@ def run(words):
         ("<title>T</title><style>p{}</style><h1>Vela</h1><script>x('<p>')</script>Orbo", "Vela\n\nOrbo"),
         ("<ul><li>Vela<li>Orbo</ul><table><tr><td>a<td>b<tr><td>c</table>", "Vela\nOrbo\n\na\tb\nc"),
         ("<pre>a\n  b</pre><!-- note -->c<br>d", "a\n  b\n\nc\nd"),
+        ("<pre>a\n&amp;\n\nb</pre>", "a\n&\n\nb"),
+        ("<html><body>Vela</body></html>Orbo", "VelaOrbo"),
         ("<div>" * 5000 + "Vela", "Vela"),
         ('<meta charset="iso-8859-1">Nestlé’s'.encode("cp1252"), "Nestlé’s"),
         ('<meta charset="iso-8859-1">Nestlé', "Nestlé"),
