@@ -10,14 +10,14 @@ from annotation.formats.annotated import WRITERS
 
 FORMATS = {
     "jsonl": ExportFormat(
-        "Links",
+        "Links (JSONL)",
         ".jsonl",
         "The documents, with each mention's entity, confidence and runners-up, as JSON Lines.",
         Group.LINKS,
         as_file(write_jsonl),
     ),
     "csv": ExportFormat(
-        "Table",
+        "Table (CSV)",
         "-links.csv",
         "One row a mention, with its entity's id and name, as CSV.",
         Group.LINKS,

@@ -6,6 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from django.utils.text import get_text_list
+
 from annotation.errors import InputError
 from annotation.models import Source
 
@@ -47,13 +49,13 @@ class Options:
     @property
     def filter(self) -> str:
         """In words; empty if every mention is exported."""
-        parts = [f"source {' or '.join(self.sources)}"] if self.sources else []
+        parts = [f"source {get_text_list(list(self.sources))}"] if self.sources else []
         parts += [f"confidence of {self.min_confidence:g} or more"] if self.min_confidence else []
-        return ", ".join(parts)
+        return " and ".join(parts)
 
 
 class Group(StrEnum):
-    LINKS = "The links"
+    LINKS = "The dataset"
     CROWD = "The crowd"
     TOOLS = "For other tools"
     PROJECT = "To move it"

@@ -26,8 +26,8 @@ MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]")
 
 
 def summary(export: Export) -> str:
-    who = "simulated workers, not people" if export.project.simulates_id else "a crowdsourcing study"
-    return f"Mentions in text, linked to the entities of a knowledge base by {who}. Made with Crowdlink."
+    who = " by simulated workers, not people" if export.project.simulates_id else ""
+    return f"Mentions in text, linked to the entities of a knowledge base{who}. Made with Crowdlink."
 
 
 def write_card(export: Export, parts: list[Part], path: Path) -> None:

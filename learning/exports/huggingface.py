@@ -15,12 +15,13 @@ from learning.exports.croissant import write_croissant
 from learning.exports.parquet import write_parts
 
 NAMING_ENTITIES = {"entity", "entities", "candidates", "choice"}  # columns
+OWN_FIELDS = "your own fields on documents and mentions, which jsonl has"  # and so has a release
 
 
 def _documents(export: Export) -> Iterator[Row]:
     for batch in export.batches("Writing documents"):
         for document in batch.documents.values():
-            export.omissions["documents' own fields, which jsonl has"] += len(document.extra)
+            export.omissions[OWN_FIELDS] += bool(document.extra) and not export.version
             yield document.id, document.text, document.author or None, document.tags
 
 
@@ -46,7 +47,7 @@ def _soft_labels(export: Export) -> Iterator[Row]:
                 votes[answer.mention_id][meant] += 1
         for document, results in batch.results:
             for result in results:
-                export.omissions["mentions with own fields, which jsonl has"] += result.extra_json != "{}"
+                export.omissions[OWN_FIELDS] += result.extra_json != "{}" and not export.version
                 chances, own = dict(result.ranking), votes.get(result.id) or {}
                 entities = [*chances, *(key for key in own if key not in chances and key != NIL)]
                 yield (
