@@ -4,15 +4,16 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 from django.test import RequestFactory
 
 from annotation.formats import limits
-from annotation.management import reading
 from annotation.models import Job, Project
 from annotation.request_size import refuse_large_requests
 from tests.formats.samples import pdf, workbook, zipped
 from tests.formats.test_containers import BRAT, folder
+from tests.knowledge.stand_ins import Reconciliation
+from tests.support import command, configure, read_jsonl
 from tests.test_messy_uploads import file_page
 from tests.test_requester_pages import Member, stored_files
 
@@ -29,7 +30,7 @@ def texts(project):
 
 
 def load(slug, *arguments):
-    said = call_command("load", slug, *map(str, arguments))
+    said = command("load", slug, *arguments)
     return Project.objects.get(slug=slug), said
 
 
@@ -55,7 +56,6 @@ def test_page_and_command_read_a_folder_alike(tmp_path):
     assert texts(project) == texts(owner.project) == expected
     assert f"Left out, as empty or not data: {news}/README.md" in said
     assert "Skipped 4 documents" in load(owner.project.slug, "--documents", news)[1]
-    assert {d.id: d.text for d in reading.documents_at([news], {}, [])} == expected
 
 
 @pytest.mark.parametrize("order", [["x.ann", "x.txt"], ["x.txt", "x.ann"], ["x.ann", "x.txt"] * 2])
@@ -176,6 +176,31 @@ def test_a_live_knowledge_base_is_offered_only_where_the_operator_allows_one(mon
     assert b"Give `wikidata`" in owner.post("upload/connect", address="ports").content
     monkeypatch.setattr("django.conf.settings.KB_HOSTS", ["kb.example"])
     assert "This server may call kb.example" in owner.text("upload")
+
+
+def test_a_live_knowledge_base_is_connected_by_page_and_by_command(monkeypatch):
+    owner = Member()
+    with Reconciliation().running() as service:
+        monkeypatch.setattr("django.conf.settings.KB_HOSTS", [service.host])
+        assert owner.post("upload/connect", address=service.address, language="de").status_code == 204
+        owner.run_queued()
+        project, _ = load("live", "--kb", service.address, "--language", "de")
+    assert "a live service" in owner.text("upload")
+    assert {(kb.address, kb.language) for kb in (owner.project.kb, project.kb)} == {(service.address, "de")}
+
+
+def test_link_and_aggregate_read_the_same_files(tmp_path):
+    votes = workbook(
+        Old=[["item", "worker", "label"], [1, "a", "x"]], New=[["item", "Who", "label"], ["007", "a", "y"]]
+    )
+    folder(tmp_path, {"kb.csv": KB, "votes.xlsx": votes, "news/a.pdf": pdf("Ships left Vela.")})
+    out = tmp_path / "out"
+    command("aggregate", tmp_path / "votes.xlsx", "--out", out, "--sheet", "New", "--columns", "worker=Who")
+    assert out.read_text().splitlines()[1].startswith("007,y,")
+
+    configure(load("linked", "--kb", tmp_path / "kb.csv")[0], encoder="")
+    command("link", "linked", tmp_path / "news", "--out", out, "--method", "prior")
+    assert [(d["id"], d["mentions"][0]["entity"]) for d in read_jsonl(out)] == [("a.pdf", "E1")]
 
 
 def test_an_upload_beyond_the_limit_is_refused_unread(monkeypatch):

@@ -94,12 +94,6 @@ def as_given(upload: Upload) -> Iterator[Source]:
         yield source
 
 
-@contextmanager
-def opened(upload: Upload) -> Iterator[BinaryIO]:
-    with as_given(upload) as source:
-        yield source.stream
-
-
 def discard(uploads: Iterable[Upload]) -> None:
     for upload in uploads:
         for file in files_of(upload):

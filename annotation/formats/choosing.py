@@ -3,9 +3,8 @@
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from annotation.errors import InputError
 from annotation.formats import containers, zips
@@ -69,12 +68,16 @@ def files_at(paths: Sequence[Path], formats: Formats, **choices: Any) -> Iterato
     members = containers.arranged(containers.on_disk(paths))
     given, found = set(map(str, paths)), False
     like = Source(io.BytesIO(), "", **choices)
-    for source in containers.opened(members, partial(open, mode="rb"), like):
+    for source in containers.opened(members, _open, like):
         if source.stream.name in given or zips.is_archive(source) or _is_wanted(source, formats):
             found = True
             yield source
     if paths and not found:
         raise InputError(f"{paths[0]}: the folder holds no file that can be read.")
+
+
+def _open(name: str) -> BinaryIO:
+    return Path(name).open("rb")
 
 
 def passed_over_note(names: list[str]) -> list[str]:

@@ -76,7 +76,7 @@ def opened(members: Iterable[Member], open: Callable[[str], BinaryIO], like: Sou
 
 def on_disk(paths: Sequence[Path]) -> dict[str, str]:
     """The files at these paths or under them, as `arranged` takes them."""
-    found = {}
+    found: dict[str, str] = {}
     for path in paths:
         if path.is_dir():
             found |= {str(file): file.relative_to(path).as_posix() for file in _files_under(path)}

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from annotation.formats import limits
 from annotation.formats.format import OPENING_BYTES
@@ -35,7 +36,8 @@ def read_documents(source: Source) -> Iterator[Document]:
 def shown_text(html: str) -> list[str]:
     from lxml import etree  # Python's own parser takes quadratic time on unclosed tags
 
-    parser = etree.HTMLParser(target=(reader := _Reader()), encoding="utf-8", no_network=True, huge_tree=True)
+    reader: Any = _Reader()  # lxml's types ask for methods that it does without
+    parser = etree.HTMLParser(target=reader, encoding="utf-8", no_network=True, huge_tree=True)
     parser.feed(f" {html}".encode())  # it refuses an empty page
     parser.close()
     return reader.pieces

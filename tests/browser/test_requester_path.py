@@ -54,7 +54,7 @@ def test_a_folder_and_a_spreadsheet_become_a_running_paid_study(open_page, folde
     page.get_by_label("Choose a folder").set_input_files(folder / "news")
     page.get_by_label("Choose files").set_input_files(folder / "places.csv")
     expect(page.get_by_text("103 documents in 103 files")).to_be_visible()
-    expect(page.get_by_text("news/scan.pdf: .pdf files are not read")).to_be_visible()
+    expect(page.get_by_text("news/scan.pdf: this is not a PDF")).to_be_visible()
     expect(page.get_by_text("3 of the first 3 entities have no description")).to_be_visible()
     page.get_by_label("Description").select_option("blurb")
     expect(page.get_by_role("cell", name="A harbour town")).to_be_visible()
@@ -64,7 +64,7 @@ def test_a_folder_and_a_spreadsheet_become_a_running_paid_study(open_page, folde
     page.get_by_role("button", name="Remove news/scan.pdf").click()
     expect(page.get_by_text("cannot be loaded")).to_have_count(0)
     paths.load_dropped(page)
-    assert {"0.txt", "news_2020_first.txt"} < set(project.documents.values_list("key", flat=True))
+    assert {"0.txt", "2020/first.txt"} < set(project.documents.values_list("key", flat=True))
 
     page.get_by_role("link", name="Continue").click()
     expect(page.frame_locator("iframe").locator("mark:visible").first).to_have_text(re.compile("Vela|Orbo"))
