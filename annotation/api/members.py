@@ -26,7 +26,7 @@ from annotation.api.parsing import MemberJsonParser
 from annotation.errors import NotFound
 from annotation.models import Project, Role
 from annotation.models.tokens import Access, Token
-from annotation.queries.access import role_of
+from annotation.queries.access import may_create_projects, role_of
 from annotation.queries.tokens import find_token, projects_for
 
 M = TypeVar("M", bound=Model)
@@ -44,6 +44,7 @@ class Call:
     handler: Handler
     roles: tuple[Role, ...]  # empty for a call outside any project
     scope: Access
+    creates: bool = False  # a project
     query: type[Serializer] | None = None
     body: type[Serializer] | None = None
     reply: type[Serializer] | None = None
@@ -118,6 +119,8 @@ class MemberView(APIView):
         self.token, self.user = request.auth, request.auth.user
         if "slug" in kwargs:
             self._enter(kwargs["slug"])
+        if call.creates:
+            self._require_creator()
         if not self.token.allows(call.scope):
             raise exceptions.PermissionDenied(
                 f"This needs a token with the scope `{call.scope}`, and yours has `{self.token.scope}`."
@@ -130,6 +133,12 @@ class MemberView(APIView):
         self.project, self.role = project, role_of(self.user, project)
         if self.role not in self.call.roles:
             raise exceptions.PermissionDenied("Your role in this project does not allow this.")
+
+    def _require_creator(self) -> None:
+        if self.token.project_id:
+            raise exceptions.PermissionDenied("This token is for one project, so it cannot create another.")
+        if not may_create_projects(self.user):
+            raise exceptions.PermissionDenied("Only the operator of this server can let you create projects.")
 
     @property
     def is_owner(self) -> bool:

@@ -112,7 +112,10 @@ def list_exports(view: MemberView, cursor: int, limit: int) -> Page[exporting.Ex
 )
 def start_export(view: MemberView, format: str, **options: Any) -> Job:
     """Export the project as it is at one moment. The job's id is also the export's."""
-    return exporting.request_export(view.project, format, choosing.Options(**options), owner=view.is_owner)
+    chosen = choosing.Options(**options)
+    if (exporting.checked_format(format, chosen).for_owners or chosen.identified) and not view.is_owner:
+        raise exceptions.PermissionDenied("Only an owner may make this export.")
+    return exporting.request_export(view.project, format, chosen, owner=view.is_owner)
 
 
 @api.add("GET", "exports/<int:job_id>", ANY_MEMBER, reply=Export)

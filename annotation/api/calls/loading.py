@@ -2,16 +2,20 @@ from collections.abc import Collection
 from http import HTTPStatus
 from typing import Any
 
+from django.core.files import File
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 
 from annotation.actions import uploads
+from annotation.actions.importing import request_import
 from annotation.actions.remote import connect_kb
 from annotation.actions.sending import request_load
 from annotation.api import replies
 from annotation.api.members import Calls, MemberView
-from annotation.formats import DOCUMENT_FORMATS, ENTITY_FORMATS, document_table, entity_table
+from annotation.errors import InputError
+from annotation.formats import DOCUMENT_FORMATS, ENTITY_FORMATS, document_table, earlier_answers, entity_table
 from annotation.models import Job
+from annotation.remote.calls import Unavailable
 from annotation.views.access import OWNERS
 
 # How a call takes files.
@@ -64,6 +68,8 @@ class Files(serializers.Serializer):
     columns = Columns(document_table.SYNONYMS)
     kb_sheet = word("The workbook's sheet that holds the entities.")
     kb_columns = Columns(entity_table.SYNONYMS)
+    answer_sheet = word("The workbook's sheet that holds the answers.")
+    answer_columns = Columns(earlier_answers.COLUMNS)
 
 
 class RemoteKb(serializers.Serializer):
@@ -71,6 +77,11 @@ class RemoteKb(serializers.Serializer):
         max_length=2000, help_text="`wikidata`, or a Reconciliation service's URL."
     )
     language = word("Of the names and descriptions.")
+
+
+class Archive(serializers.Serializer):
+    file = serializers.FileField(help_text="An export in the format `archive`.")
+    slug = serializers.SlugField(max_length=60, default="", help_text="Default: its own, if that is free.")
 
 
 @api.add("POST", "loads", OWNERS, body=Files, reply=replies.Job, status=HTTPStatus.ACCEPTED, **WITH_FILES)
@@ -92,7 +103,29 @@ def load(view: MemberView, labels: str, **given: Any) -> Job:
 @api.add("POST", "kb/remote", OWNERS, body=RemoteKb, reply=replies.Job, status=HTTPStatus.ACCEPTED)
 def use_remote_kb(view: MemberView, address: str, language: str = "") -> Job:
     """Use a live service as the knowledge base. The server's operator must have allowed its host."""
-    return connect_kb(view.project, address, language or None)
+    try:
+        return connect_kb(view.project, address, language or None)
+    except Unavailable as error:
+        if error.retry_after is None:  # the address is at fault
+            raise InputError(str(error)) from None
+        raise
+
+
+@api.add(
+    "POST",
+    "/imports",
+    creates=True,
+    body=Archive,
+    reply=replies.Job,
+    status=HTTPStatus.ACCEPTED,
+    **WITH_FILES,
+)
+def import_project(view: MemberView, file: File, slug: str) -> Job:
+    """Make a project of another installation's archive. The job names the new project.
+
+    It needs a token for all projects, of an account that may create them.
+    """
+    return request_import(file, str(file.name), view.user, slug)
 
 
 urlpatterns = api.urlpatterns()

@@ -12,7 +12,7 @@ from annotation.errors import InputError
 from annotation.models import Role, tokens
 from annotation.models.projects import OPERATOR_SETTINGS, SETTING_NAMES
 from annotation.models.tokens import Access
-from annotation.queries.access import may_create_projects, role_of
+from annotation.queries.access import role_of
 from annotation.queries.browsing import Page, page_by_id
 from annotation.queries.examples import check_examples
 from annotation.queries.powers import settings_for
@@ -69,13 +69,6 @@ class Confirmation(serializers.Serializer):
     confirm = serializers.CharField(help_text="The project's slug, once more.")
 
 
-def require_creator(view: MemberView) -> None:
-    if view.token.project_id:
-        raise exceptions.PermissionDenied("This token is for one project, so it cannot create another.")
-    if not may_create_projects(view.user):
-        raise exceptions.PermissionDenied("Only the operator of this server can let you create projects.")
-
-
 def _current(view: MemberView) -> models.Project:
     view.project.refresh_from_db()
     return view.project
@@ -99,13 +92,12 @@ def list_projects(view: MemberView, cursor: int, limit: int) -> Page[models.Proj
     return page_by_id(projects_for(view.token).select_related("simulates"), cursor, limit)
 
 
-@api.add("POST", "/projects", body=NewProject, reply=Project, status=HTTPStatus.CREATED)
+@api.add("POST", "/projects", body=NewProject, reply=Project, status=HTTPStatus.CREATED, creates=True)
 def create_project(view: MemberView, title: str, slug: str) -> models.Project:
     """Create a project, paused until it is launched.
 
     It needs a token for all projects, of an account that may create them.
     """
-    require_creator(view)
     if slug:
         return projects.create_project(slug, title, view.user, draft=True)
     return projects.create_draft(title, view.user)

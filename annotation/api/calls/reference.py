@@ -2,28 +2,37 @@
 
 from threading import Lock
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import path
-from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_safe
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from annotation.api.members import AnyAccept
 
 _generating = Lock()  # drf-spectacular keeps its state in globals
 
 
-@csrf_exempt
-@require_safe
-def openapi(request: HttpRequest) -> HttpResponse:
-    from annotation.api.schema import document  # slow to import
-
-    with _generating:
-        return JsonResponse(document())
+class Public(APIView):
+    authentication_classes = []
+    content_negotiation_class = AnyAccept
+    http_method_names = ["get", "head"]
 
 
-@csrf_exempt
-@require_safe
-def page(request: HttpRequest) -> HttpResponse:
-    return render(request, "api/reference.html")
+class OpenApi(Public):
+    def get(self, request: Request) -> HttpResponse:
+        from annotation.api.schema import document  # slow to import
+
+        with _generating:
+            return JsonResponse(document())
 
 
-urlpatterns = [path("openapi.json", openapi, name="openapi"), path("docs", page, name="api-docs")]
+class Page(Public):
+    def get(self, request: Request) -> HttpResponse:
+        return render(request, "api/reference.html")
+
+
+urlpatterns = [
+    path("openapi.json", OpenApi.as_view(), name="openapi"),
+    path("docs", Page.as_view(), name="api-docs"),
+]
