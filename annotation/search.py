@@ -109,21 +109,28 @@ class NameIndex:
         """Index the entities in a folder, which is made if absent."""
         folder.mkdir(parents=True, exist_ok=True)
         sample: list[Entity] = []
-        with (folder / NAMES_FILE).open("wb") as file:
-            start = file.write(b"\n")  # an empty file cannot be mapped
-            _write(_new_index(str(folder)), WRITER_BYTES, _sampling(entities, sample), file.write, start)
+        writer = _new_index(str(folder)).writer(WRITER_BYTES, num_threads=1)
+        try:
+            with (folder / NAMES_FILE).open("wb") as file:
+                start = file.write(b"\n")  # an empty file cannot be mapped
+                _write(writer, _sampling(entities, sample), file.write, start)
+        finally:
+            writer.wait_merging_threads()
         (folder / USAGE_FILE).write_bytes(msgspec.json.encode(Usage.of(sample)))
         return cls(folder)
 
     def extend(self, entities: Iterable[Entity]) -> None:
         """Find these too, in this object alone. One caller at a time."""
-        _write(self._later, SMALL_WRITER_BYTES, entities, self._later_lines.extend, len(self._later_lines))
-        self._parts = [self._parts[0], _Part(self._later, self._later_lines)]
+        (index, writer), lines = self._later, self._later_lines
+        _write(writer, entities, lines.extend, len(lines))
+        self._parts = [self._parts[0], _Part(index, lines)]
         self._forget()
 
     @cached_property
-    def _later(self) -> tantivy.Index:
-        return _new_index(None)
+    def _later(self) -> tuple[tantivy.Index, tantivy.IndexWriter]:
+        """The writer is kept: each new one has threads of its own, whose memory is not given back."""
+        index = _new_index(None)
+        return index, index.writer(SMALL_WRITER_BYTES, num_threads=1)
 
     def _forget(self) -> None:
         self._ranked = lru_cache(CACHED_SEARCHES)(lambda text, limit: self._rank(text, limit, self.named))
@@ -284,23 +291,15 @@ def _new_index(folder: str | None) -> tantivy.Index:
 
 
 def _write(
-    index: tantivy.Index,
-    memory: int,
-    entities: Iterable[Entity],
-    keep: Callable[[bytes], object],
-    offset: int,
+    writer: tantivy.IndexWriter, entities: Iterable[Entity], keep: Callable[[bytes], object], offset: int
 ) -> None:
     """`keep` appends to the lines of names, which end at `offset` so far."""
-    writer = index.writer(memory, num_threads=1)
-    try:
-        for entity in entities:
-            for name in _names_of(entity):
-                writer.add_json(_index_fields(name, offset))
-                keep(line := msgspec.json.encode(name) + b"\n")
-                offset += len(line)
-        writer.commit()
-    finally:
-        writer.wait_merging_threads()
+    for entity in entities:
+        for name in _names_of(entity):
+            writer.add_json(_index_fields(name, offset))
+            keep(line := msgspec.json.encode(name) + b"\n")
+            offset += len(line)
+    writer.commit()
 
 
 def _sampling(entities: Iterable[Entity], sample: list[Entity]) -> Iterator[Entity]:

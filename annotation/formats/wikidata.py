@@ -13,6 +13,7 @@ from annotation.records import Alias, Entity, Fact
 
 ENTITY_PREFIX = "http://www.wikidata.org/entity/"
 INSTANCE_OF = "P31"
+OTHER_TYPES = ("lexeme", "form", "sense", "mediainfo", "entityschema")
 # Those that best tell namesakes apart. A dump that has its properties names the rest.
 PROPERTY_NAMES = {
     "P17": "country",
@@ -126,7 +127,7 @@ def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
                 shelf.merge(item.entity or item.id, item.redirect)
             elif item.type == "property":
                 relations[item.id] = item.name(language)
-            elif item.type == "item" and item.missing is None:
+            elif item.type not in OTHER_TYPES and item.missing is None:
                 if "from" in item.redirects:
                     shelf.merge(item.redirects["from"], item.id)
                 if item.id not in shelf:  # subsets that were joined may share items

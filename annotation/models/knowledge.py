@@ -41,7 +41,10 @@ class Entity(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kb", "key"], name="one_entity_a_key")]
-        indexes = [models.Index(fields=["kb", "id"], condition=models.Q(added=True), name="added")]
+        indexes = [
+            models.Index(fields=["kb", "id"], condition=models.Q(added=True), name="added"),
+            models.Index(fields=["kb", "key"], condition=models.Q(retired=True), name="retired"),
+        ]
 
     @property
     def targets(self) -> set[str]:
