@@ -126,6 +126,10 @@ class Migration(migrations.Migration):
             field=models.CharField(choices=[('label', 'Label'), ('audit', 'Audit'), ('check', 'Check'), ('qualification', 'Qualification'), ('imported', 'Imported')], max_length=13),
         ),
         migrations.AddIndex(
+            model_name='entity',
+            index=models.Index(condition=models.Q(('retired', True)), fields=['kb', 'key'], name='retired'),
+        ),
+        migrations.AddIndex(
             model_name='mention',
             index=models.Index(condition=models.Q(('project__isnull', False)), fields=['project', 'source', 'concern', 'confidence'], name='states'),
         ),
