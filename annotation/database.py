@@ -1,15 +1,18 @@
 """Everything that differs between SQLite and PostgreSQL, and writing rows quickly."""
 
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import islice
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import msgspec
 from django.db import connection, models, transaction
 from filelock import FileLock
+from psycopg2.extensions import AsIs
 from psycopg2.extras import execute_batch
 
 from annotation import sqlite_writer
@@ -68,6 +71,51 @@ def snapshot() -> Iterator[None]:
             yield
         finally:
             cursor.execute("ROLLBACK")
+
+
+def update_statistics() -> None:
+    """After a load. PostgreSQL would plan for empty tables until it next looks by itself."""
+    if connection.vendor != "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) annotation_mention, annotation_document, annotation_entity")
+
+
+class Slot(NamedTuple):
+    """Among a query's parameters, one that each call gives anew."""
+
+    position: int
+
+
+def reusable(sql: str, parameters: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+    """A query that the database need not read and plan again. Call it with the values of its slots."""
+    if connection.vendor == "sqlite":
+        # By name, as Django would otherwise search the whole text for its placeholders on each call.
+        named = {f"p{number}": parameter for number, parameter in enumerate(parameters)}
+        text = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in named)
+        return lambda values: _rows(
+            text, {name: values[p.position] if isinstance(p, Slot) else p for name, p in named.items()}
+        )
+
+    name = f"query_{secrets.token_hex(8)}"
+    slots = [AsIs(f"${p.position + 1}") if isinstance(p, Slot) else p for p in parameters]
+    knowing: WeakSet[object] = WeakSet()  # connections
+
+    def execute(values: list[Any]) -> list[Any]:
+        connection.close_if_health_check_failed()
+        connection.ensure_connection()
+        if connection.connection not in knowing:
+            with connection.connection.cursor() as cursor, connection.wrap_database_errors:
+                cursor.execute(f"PREPARE {name} AS {sql}", slots)
+            knowing.add(connection.connection)
+        return _rows(f"EXECUTE {name}({', '.join(['%s'] * len(values))})", values)
+
+    return execute
+
+
+def _rows(sql: str, parameters: Any) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
 
 
 def batched(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:

@@ -11,18 +11,20 @@ from django.db.models.base import ModelState
 from django.db.models.query import ModelIterable
 from msgspec import json
 
+from annotation.database import Slot, reusable
+
 R = TypeVar("R")
 
 
-class _Slot(Expression):
-    """Stands for an argument while the queryset is built, and again among the compiled parameters."""
+class _Argument(Expression):
+    """Stands for an argument while the queryset is built."""
 
     def __init__(self, position: int) -> None:
         super().__init__(output_field=Field())
         self.position = position
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        return "%s", (self,)
+        return "%s", (Slot(self.position),)
 
 
 def prepared(build: Callable[..., QuerySet[Any, R]]) -> Callable[..., list[R]]:
@@ -36,7 +38,9 @@ def prepared(build: Callable[..., QuerySet[Any, R]]) -> Callable[..., list[R]]:
     def compiled(lengths: tuple[int | None, ...]) -> Callable[[list[Any]], list[R]]:
         positions = count()
         slots = [
-            _Slot(next(positions)) if length is None else [_Slot(next(positions)) for _ in range(length)]
+            _Argument(next(positions))
+            if length is None
+            else [_Argument(next(positions)) for _ in range(length)]
             for length in lengths
         ]
         return _compile(build(*slots))
@@ -53,9 +57,7 @@ def prepared(build: Callable[..., QuerySet[Any, R]]) -> Callable[..., list[R]]:
 def _compile(queryset: QuerySet[Any, R]) -> Callable[[list[Any]], list[R]]:
     compiler: Any = queryset.query.get_compiler(connection.alias)
     sql, parameters = compiler.as_sql()
-    # By name, as Django would otherwise search the whole text for its placeholders on each call.
-    named = {f"p{number}": parameter for number, parameter in enumerate(parameters)}
-    sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in named)
+    execute = reusable(sql, parameters)
     columns = [column for column, _, _ in compiler.select]
     converters = compiler.get_converters(columns)
     for place, column in enumerate(columns):
@@ -64,11 +66,7 @@ def _compile(queryset: QuerySet[Any, R]) -> Callable[[list[Any]], list[R]]:
     names = [c.target.attname for c in columns] if queryset._iterable_class is ModelIterable else None
 
     def run(values: list[Any]) -> list[Any]:
-        with connection.cursor() as cursor:
-            cursor.execute(
-                sql, {n: values[p.position] if isinstance(p, _Slot) else p for n, p in named.items()}
-            )
-            rows = compiler.apply_converters(cursor.fetchall(), converters)
+        rows = compiler.apply_converters(execute(values), converters)
         return [_instance(queryset.model, names, row) if names else row for row in rows]
 
     return run

@@ -51,7 +51,7 @@ def test_asking_again_and_searching_only_read():
     worker.task()
     again, search = statements(worker.next), statements(lambda: worker.get("search", q="vela"))
     assert (len(again), len(search)) == (5, 4)
-    assert all(query.startswith("SELECT") for query in again + search)
+    assert all(query.startswith(("SELECT", "EXECUTE")) for query in again + search)
 
 
 def in_one_company(project, *endings):
