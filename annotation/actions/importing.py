@@ -3,6 +3,7 @@
 An empty project holds the name and the job. The rows go into a hidden one, which takes its place at the end.
 """
 
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Any, BinaryIO, cast
@@ -13,7 +14,6 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import IntegrityError
 from django.db.models import Count, Max
-from django.utils.text import slugify
 
 from annotation.actions import uploads
 from annotation.actions.knowledge import index_kb
@@ -32,6 +32,7 @@ from annotation.queries.imports import unfinished_imports
 from annotation.records import Progress
 
 MOST_IN_A_GROUP = 10 * LARGEST_GROUP  # an answer settles its whole group, while other answers wait
+SLUG = re.compile(r"[\w-]{1,60}", re.ASCII)
 STILL = {"paused": True, "auto_train": False}
 
 
@@ -66,7 +67,7 @@ def give_up(job: Job) -> None:
 def _prepare(file: File, name: str, owner: User | None, slug: str) -> tuple[Project, dict[str, str]]:
     heading = read_heading(Source(cast(BinaryIO, file.file), name))
     if not slug:
-        slug = heading.name if slugify(heading.name) == heading.name.lower() != "" else "project"
+        slug = heading.name if SLUG.fullmatch(heading.name) else "project"
         if Project.objects.filter(slug=slug).exists():
             slug = f"{slug[:SLUG_CHARACTERS]}-{secrets.token_hex(2)}"
     upload = uploads.store(file, name)

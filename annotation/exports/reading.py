@@ -80,7 +80,8 @@ class Export:
     def pseudonyms(self) -> dict[int, str]:
         """By order of joining, so that they outlive a move and match no name on the Pay page."""
         ids = self.project.workers.order_by("id").values_list("id", flat=True)
-        return {worker: f"worker-{place}" for place, worker in enumerate(ids, 1)}
+        word = "simulated" if self.project.simulates_id else "worker"
+        return {worker: f"{word}-{place}" for place, worker in enumerate(ids, 1)}
 
     def batches(self, step: str) -> Iterator["Batch"]:
         sizes = self.project.documents.order_by("id").values_list("id", Length("text"))

@@ -228,6 +228,7 @@ def test_the_card_calls_simulated_workers_simulated(study, tmp_path):
     head, body = card(tmp_path / "out")
     assert "Every answer here comes from a simulated worker" in body
     assert "0.02" not in body
+    assert table(project, "answers")[0]["worker"] == "simulated-1"
     assert "crowdsourced" not in head["annotations_creators"]
 
 

@@ -71,5 +71,5 @@ def _replace_folder(made: Path, out: Path) -> None:
             out.rename(earlier)
         partial.rename(out)
     finally:
-        for leftover in (partial, earlier):
-            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.rmtree(partial, ignore_errors=True)
+    shutil.rmtree(earlier, ignore_errors=True)
