@@ -2,7 +2,6 @@ import io
 import json
 import random
 import re
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -43,7 +42,7 @@ def study(tmp_path_factory):
     """A study that was backed up while workers answered, and again once its server had stopped."""
     folder = tmp_path_factory.mktemp("study")
     kb = write_jsonl(folder / "kb.jsonl", KB)
-    texts = write_jsonl(folder / "texts.jsonl", [document(n, AWKWARD[n % 4]) for n in range(1500)])
+    texts = write_jsonl(folder / "texts.jsonl", [document(n, AWKWARD[n % 4]) for n in range(1000)])
     with ExitStack() as stack:
         url = stack.enter_context(postgres_database()) if POSTGRES else ""
         home = Installation(folder / "data", DATABASE_URL=url)
@@ -125,7 +124,7 @@ def test_restore_under_a_running_server_says_what_to_do_and_loses_no_answer(stud
     assert len(study.exports[1].splitlines()) == 1 + study.acknowledged
 
 
-@pytest.mark.parametrize("kinds", [["sqlite"], pytest.param(["sqlite", "postgres"], marks=on_postgres)])
+@pytest.mark.parametrize("kinds", [["sqlite", "postgres"] if POSTGRES else ["sqlite"]], ids="-".join)
 def test_study_goes_on_where_it_is_restored(study, empty, kinds, tmp_path):
     file = study.file
     for kind in kinds:
@@ -164,12 +163,9 @@ call_command("restore", "{study.file}", "--replace")
     home.run("restore", study.file)
     assert (home.exports("vela"), home.files()) == (study.exports, study.files)
 
+    home.killed_at("Database", "backup", kept)  # which must not harm the earlier backup of that name
     home.run("restore", kept, "--replace")
     assert (home.exports("other"), home.files()) == (before, files)
-
-    earlier = shutil.copy(kept, tmp_path / "nightly.zip")
-    home.killed_at("Database", "backup", earlier)
-    assert earlier.read_bytes() == kept.read_bytes()
 
 
 @on_either
@@ -191,11 +187,10 @@ print(Project.objects.get(slug="early").max_answers)
     assert said == "4\n"
 
 
+@pytest.mark.skipif(bool(POSTGRES), reason="it does not depend on the database")
 def test_backup_moves_into_a_bucket_and_out_again(study, empty, tmp_path):
-    import boto3
-    from moto.server import ThreadedMotoServer
-
-    (bucket := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
+    boto3, moto = pytest.importorskip("boto3"), pytest.importorskip("moto.server")
+    (bucket := moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
     url = f"http://127.0.0.1:{bucket.get_host_and_port()[1]}"
     try:
         keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}

@@ -1,6 +1,7 @@
 """Makes this installation what a backup holds."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from annotation.errors import InputError
 from annotation.models import Project
 from annotation.records import Progress
 from crowdlink.backups import archive
-from crowdlink.backups.archive import Reader, StoredFile
+from crowdlink.backups.archive import Reader, Rows, StoredFile
 from crowdlink.backups.saving import all_files, back_up, private_file
 from crowdlink.backups.tables import applied_migrations, database, own_tables, quote, run
 
@@ -127,15 +128,21 @@ def _replace_database(backup: Reader, progress: Progress) -> None:
             f"{backup.name} has other tables than its version of Crowdlink. Nothing was changed."
         )
     total, done = 1 + sum(table.rows for table in manifest.tables.values()), 0
+
+    def batches(name: str) -> Iterator[Rows]:
+        nonlocal done
+        for rows in backup.rows(name):
+            progress("Database", done / total)
+            yield rows
+            done += len(rows)
+
     try:
         with db.in_bulk(list(built)):
             for name, table in manifest.tables.items():
-                progress("Database", done / total)
                 run(f"DELETE FROM {quote(name)}")  # what a migration may have put there
-                db.fill(name, table.columns, backup.rows(name))
+                db.fill(name, table.columns, batches(name))
                 if table.last_id is not None:
                     db.set_last_id(name, table.last_id)
-                done += table.rows
             progress("Indexes", 1)
     except (DataError, IntegrityError) as error:
         raise InputError(

@@ -89,7 +89,10 @@ class Sqlite:
             run("COMMIT")
             # Migrations need this, and it cannot be said inside a transaction.
             connection.disable_constraint_checking()
+            # As safe, and new pages are written once. A WAL of gigabytes also slows every read.
+            run("PRAGMA journal_mode = DELETE")
             yield
+            run("PRAGMA journal_mode = WAL")
         finally:
             connection.close()
 
