@@ -17,6 +17,7 @@ from annotation.models import Mention, Project, Purpose, Source, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
 from annotation.queries.retired import retired_entities
+from annotation.records import NIL
 
 CHECKS_TO_CHOOSE_FROM = 4
 
@@ -151,7 +152,8 @@ def _offer(project: Project, mention: Mention, purpose: Purpose) -> list[str]:
     else:
         ranked = quality.worth_showing(mention.prior.items())
     ranked = ranked[: 2 * project.candidates_shown]
-    answer = [mention.entity] if purpose in (Purpose.CHECK, Purpose.QUALIFICATION) else []
+    is_test = purpose in (Purpose.CHECK, Purpose.QUALIFICATION)
+    answer = [mention.entity] if is_test and mention.entity != NIL else []
     retired = retired_entities(project, ranked + answer)
     shown = [entity for entity in ranked if entity not in retired][: project.candidates_shown]
     if missing := [entity for entity in answer if entity not in retired and entity not in shown]:

@@ -286,3 +286,10 @@ def test_answers_that_were_kept_offline_are_not_too_fast():
     for task in [reply["task"], *reply["ahead"]]:
         worker.answer(task, honest(task))
     assert project.workers.values_list("credited", "hasty").get() == (3, 0)
+
+
+def test_a_check_whose_answer_is_nil_offers_the_candidates_and_is_passed_by_rejecting_them():
+    worker = ApiWorker(make_project([document(1), document("gold", gold=None)]))
+    task = worker.task()
+    assert (task["document"], len(task["candidates"])) == ("gold", 4)
+    assert worker.answer(task, outcome="none")["saved"]["feedback"]["right"]

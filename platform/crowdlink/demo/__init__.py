@@ -35,6 +35,6 @@ def demo_project() -> Project:
         unlabelled, labelled = Path(folder, "open.jsonl"), Path(folder, "model-labelled.jsonl")
         unlabelled.write_bytes(b"".join(lines[:-LABELLED]))
         labelled.write_bytes(b"".join(lines[-LABELLED:]))
-        call_command("load", SLUG, kb=KB, documents=[unlabelled], labels="spans")
+        call_command("load", SLUG, kb=str(KB), documents=[unlabelled], labels="spans")
         call_command("load", SLUG, documents=[labelled])
     return configure(Project.objects.get(slug=SLUG), SETTINGS)
