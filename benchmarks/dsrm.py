@@ -9,6 +9,7 @@ Relatedness is read from the pack's `relatedness` for `--test test`, and else fr
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 from unittest import mock
@@ -37,7 +38,7 @@ from learning.linking.dsrm_network import Bags, Network
 from learning.linking.dsrm_pairs import mention_pairs
 from learning.linking.dsrm_training import DROPOUT, LAYER_RATE, TABLE_RATE, Trainer, full_steps, pair_loss
 from learning.linking.graph import Nodes, link_collectively, nearest_neighbours
-from learning.linking.relatedness import DotProduct, Measure, measure
+from learning.linking.relatedness import Measure, measure
 
 DEPTHS = (1, 5, 10)
 PRINTED_MU = 0.8
@@ -109,7 +110,8 @@ def graph(trial: Trial) -> None:
     blind, related = without_labels(trial.test), measure("milne-witten", trial.kb, None)
 
     def in_kb(mu: float) -> str:
-        return accuracies(link_collectively(trial.kb, blind, related, mu), trial.test)[0]
+        related.mu = mu
+        return accuracies(link_collectively(trial.kb, blind, related), trial.test)[0]
 
     row("initial scores", in_kb(np.inf))
     with mock.patch.multiple("learning.linking.graph", edges=printed_edges, regularise=printed_objective):
@@ -158,7 +160,7 @@ def speed(trial: Trial) -> None:
         return network
 
     def quality(network: Network) -> str:
-        related = DotProduct(network.embed(features))
+        related = measure("dsrm", kb, replace(start, network=network, first_stage=start))
         ndcg = np.mean([ranking_scores(query, related)[len(DEPTHS) - 1] for query in queries])
         in_kb, _ = accuracies(link_collectively(kb, without_labels(trial.test), related), trial.test)
         return f"nDCG@{DEPTHS[-1]} {ndcg:.3f}, linking {in_kb}"

@@ -21,9 +21,7 @@ CONTEXT = 300  # characters on each side of a mention, and of a description
 CONTEXT_WEIGHT = 5.0  # of context similarity, against the logarithm of the prior
 SURE_PRIOR = 0.95
 NEIGHBOURS = 20
-CONTRAST = 2  # the power that relatedness is raised to, so that many weak ties do not outvote a strong one
 FAINT_EDGE = 0.05  # a graph whose edges are all weaker than this is not scaled up to full strength
-MU = 0.4  # how firmly scores hold to their initial values
 ITERATIONS = 10
 NIL_SHARE = 0.05  # the graph only ranks candidates: it cannot tell that all of them are wrong
 
@@ -38,14 +36,14 @@ class Name:
 
 
 def link_collectively(
-    kb: KnowledgeBase, documents: Sequence[Document], measure: Measure, mu: float = MU
+    kb: KnowledgeBase, documents: Sequence[Document], measure: Measure
 ) -> list[list[Distribution]]:
     """A distribution for each mention of each document. A settled mention is certain of its entity."""
     links = [[{settled_entity(m) or NIL: 1.0} for m in document.mentions or []] for document in documents]
     for group in document_groups(documents):
         for passage in passages(documents, group):
             names = gather_names(kb, documents, passage)
-            for name, distribution in zip(names, link_names(kb, names, measure, mu), strict=True):
+            for name, distribution in zip(names, link_names(kb, names, measure), strict=True):
                 for document, mention in name.mentions:
                     links[document][mention] = dict(distribution)
     return links
@@ -131,12 +129,12 @@ class Nodes:
         return weights / np.add.reduceat(weights, self.starts)[self.names]
 
 
-def link_names(kb: KnowledgeBase, names: Sequence[Name], measure: Measure, mu: float) -> list[Distribution]:
+def link_names(kb: KnowledgeBase, names: Sequence[Name], measure: Measure) -> list[Distribution]:
     if not names:
         return []
     nodes = Nodes(kb, names)
     initial = initial_logits(nodes, context_similarity(kb, names, nodes))
-    scores = regularise(nodes, initial, edges(nodes, measure), mu) * (1 - NIL_SHARE)
+    scores = regularise(nodes, initial, edges(nodes, measure), measure.mu) * (1 - NIL_SHARE)
     return [
         dict(sorted([*zip(name.priors, shares.tolist(), strict=True), (NIL, NIL_SHARE)], key=lambda s: -s[1]))
         for name, shares in zip(names, np.split(scores, nodes.starts[1:]), strict=True)
@@ -168,8 +166,8 @@ def nearest_neighbours(nodes: Nodes, related: np.ndarray) -> sparse.csr_array:
 
 
 def edges(nodes: Nodes, measure: Measure) -> sparse.csr_array:
-    nearest = nearest_neighbours(nodes, measure.matrix(nodes.rows, nodes.rows).clip(0) ** CONTRAST)
-    # Scaled by the mean edge and the number of names, so that one μ suits every measure and length.
+    nearest = nearest_neighbours(nodes, measure.ties(nodes.rows))
+    # Scaled by the mean edge and the number of names, so that μ means the same for every measure and length.
     return nearest / ((nearest.sum() / max(nearest.nnz, 1) + FAINT_EDGE) * math.sqrt(len(nodes.starts)))
 
 

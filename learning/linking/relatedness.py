@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,12 @@ Rows = Sequence[int] | np.ndarray
 
 class Measure(ABC):
     """Scores pairs of KB rows, alike in both directions. Higher is more related, and 1 is the most."""
+
+    mu = 0.4  # how firmly scores hold to their initial values in a graph of this measure
+
+    def ties(self, rows: Rows) -> np.ndarray:
+        """(rows, rows): a graph's weights. Squares, so that many weak ties do not outvote a strong one."""
+        return self.matrix(rows, rows).clip(0) ** 2
 
     def pairs(self, rows_a: Rows, rows_b: Rows) -> np.ndarray:
         """(n,): the score of each of `rows_a` with its counterpart in `rows_b`."""
@@ -47,6 +54,23 @@ class DotProduct(Measure):
     def _matrix(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         products = self.vectors[a] @ self.vectors[b].T
         return products if isinstance(products, np.ndarray) else products.toarray()
+
+
+class TwoStages(DotProduct):
+    """DSRM's cosine. A graph also hears the first stage, as the second forgets what no label is about."""
+
+    mu = 0.6
+
+    def __init__(self, kb: KnowledgeBase, dsrm: Dsrm, first_stage: Dsrm) -> None:
+        super().__init__(dsrm.vectors(kb))
+        self.kb, self.first_stage = kb, first_stage
+
+    @cached_property
+    def from_kb(self) -> Measure:
+        return DotProduct(self.first_stage.vectors(self.kb))
+
+    def ties(self, rows: Rows) -> np.ndarray:
+        return (super().ties(rows) + self.from_kb.ties(rows)) / 2
 
 
 class GoogleDistance(Measure):
@@ -125,7 +149,7 @@ def measure(method: str, kb: KnowledgeBase, dsrm: Dsrm | None) -> Measure:
         return DotProduct(tf_idf(knowledge(kb)))
     if dsrm is None:
         raise InputError(f"The method {method} needs a trained model. Train the project first.")
-    learnt = DotProduct(dsrm.vectors(kb))
+    learnt = TwoStages(kb, dsrm, dsrm.first_stage) if dsrm.first_stage else DotProduct(dsrm.vectors(kb))
     if method == "dsrm":
         return learnt
     return Blend((0.6, learnt), (0.3, measure("vsp", kb, dsrm)), (0.1, DirectLink(kb)))

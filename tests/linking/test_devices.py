@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from annotation.records import Candidate, Document, Entity, Mention, no_progress
 from learning.linking import dcnn_training, decl, dsrm_training, linker, steps
@@ -91,6 +93,45 @@ def test_the_dcnn_learns_the_same_with_fixed_shapes(device, float32, monkeypatch
     expected = cosines(fit_dcnn("cpu"))
     monkeypatch.setattr(steps, "FIXED_SHAPES", {device})
     assert cosines(fit_dcnn(device)) == pytest.approx(expected, abs=0.01)
+
+
+class Calls(TorchDispatchMode):
+    """What a recording would hold: each operation, with the shapes and plain values that it was given."""
+
+    def __init__(self):
+        super().__init__()
+        self.made = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if operation.namespace == "aten":
+            self.made.append((operation, tree_map_only(torch.Tensor, lambda t: t.shape, (args, kwargs))))
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("module", "fit"), [(dsrm_training, dsrm_vectors), (dcnn_training, fit_dcnn)])
+def test_steps_of_one_shape_make_the_same_calls_and_read_nothing_back(module, fit, float32, monkeypatch):
+    recordings = {}
+
+    def watched(step, device):
+        def take(*inputs):
+            with Calls() as calls:
+                step(*inputs)
+            recordings.setdefault((step, *(tensor.shape for tensor in inputs)), []).append(calls.made)
+
+        return take
+
+    monkeypatch.setattr(decl, "FINE_TUNING_STEPS", 3)
+    monkeypatch.setattr(decl, "REGRESSION_STEPS", 3)
+    monkeypatch.setattr(steps, "FIXED_SHAPES", {"cpu"})
+    monkeypatch.setattr(module, "replayed", watched)
+    fit("cpu")
+    replays = [made[1:] for made in recordings.values() if len(made) > 2]
+    assert replays
+    for recorded, *later in replays:
+        assert all(made == recorded for made in later)
+        assert not [
+            operation for operation, _ in recorded if torch.Tag.data_dependent_output in operation.tags
+        ]
 
 
 @needs_gpu

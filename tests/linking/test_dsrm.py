@@ -21,6 +21,7 @@ from learning.linking.dsrm_network import Network
 from learning.linking.dsrm_pairs import MOST_PARTNERS, NEGATIVES, WINDOW, Lottery, graph_pairs, mention_pairs
 from learning.linking.dsrm_training import GAMMAS, Trainer, pair_loss
 from learning.linking.knowledge import KnowledgeBase
+from learning.linking.relatedness import measure
 from learning.linking.settings import Settings
 
 SETTINGS = Settings(cache=Path(), device="cpu")
@@ -187,6 +188,16 @@ def test_linked_mentions_teach_what_the_kb_does_not_say(dsrm, half_precision, mo
     assert sailors[1] > sailors[2] + 0.3
     assert miners[2] > miners[1] + 0.3
     assert np.array_equal(dsrm.vectors(KB), before)
+
+
+def test_a_graph_still_hears_the_kb_after_labels_have_taught_something_else(dsrm, tmp_path):
+    Dsrm.fit(KB, DOCUMENTS[:300], SETTINGS, dsrm).save(tmp_path)
+    related, rows = measure("dsrm", KB, Dsrm.load(tmp_path, SETTINGS)), np.arange(len(KB))
+    from_labels, from_kb = related.matrix(rows, rows), measure("dsrm", KB, dsrm).matrix(rows, rows)
+    assert abs(from_labels - from_kb).max() > 0.2
+    assert related.ties(rows) == pytest.approx(
+        (from_labels.clip(0) ** 2 + from_kb.clip(0) ** 2) / 2, abs=0.01
+    )
 
 
 def test_an_entity_that_training_never_saw_lands_among_its_like(dsrm):
