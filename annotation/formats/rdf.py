@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from xml.sax import ContentHandler, SAXParseException
 
 import msgspec
@@ -52,7 +52,7 @@ def statements(source: Source) -> Iterator["Quad"]:
             _checked_turtle(source),
         )
     try:
-        yield from parse(_Utf8(lines), syntax, base_iri=BASE, lenient=True)
+        yield from parse(cast(BinaryIO, _Utf8(lines)), syntax, base_iri=BASE, lenient=True)
     except SyntaxError as error:
         where = source.at(error.lineno) if error.lineno else source.name
         if "LoadDocumentCallback" in error.msg:

@@ -101,7 +101,7 @@ def _entity(iri: str, node: Node, graph: sqlite3.Connection, source: Source) -> 
 
     def texts(*names: str) -> list[tuple[int, str, str]]:
         """The best language first."""
-        found = []
+        found: list[tuple[str, str | None]] = []
         for value, language in (pair for name in names for pair in node[name] + node[f"xl:{name}"]):
             query = "SELECT value, language FROM graph WHERE subject = ? AND property = 'text'"
             found += graph.execute(query, [value]).fetchall() if language is None else [(value, language)]

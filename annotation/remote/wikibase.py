@@ -100,7 +100,9 @@ class Wikibase(Service):
 
     def _get(self, ids: list[str]) -> list[Entity | None]:
         items = self._items(ids, "labels|aliases|descriptions|claims")
-        return [item and storable([item.to_entity(self.language, self._url(item.id))])[0] for item in items]
+        return [
+            storable([one.to_entity(self.language, self._url(one.id))])[0] if one else None for one in items
+        ]
 
     def _names(self, ids: list[str]) -> list[str]:
         items = self._items(ids, "labels")
