@@ -17,7 +17,7 @@ from annotation.actions.imported import AnswerStage, Placed
 from annotation.actions.labels import Labelling, unknown_entity
 from annotation.actions.lookup import Detector, Lookup
 from annotation.actions.settling import SETTLED_FIELDS, settle
-from annotation.database import batched, in_batches, insert_rows, update_rows, writing
+from annotation.database import batched, in_batches, insert_rows, update_rows, update_statistics, writing
 from annotation.errors import InputError
 from annotation.formats.marks import Annotated, sides
 from annotation.models import Document, Mention, Project
@@ -105,6 +105,8 @@ class DocumentStage:
         staged = Document.objects.filter(loading_into=self._project, id__gt=self._last)
         ids = list(staged.order_by("id").values_list("id", flat=True))
         self._last = ids[-1]
+        if (self.documents + len(rows)).bit_length() > max(10, self.documents.bit_length()):
+            update_statistics()  # each time they double, or look-ups may scan all that are staged
         self.documents += len(rows)
         pairs = list(zip(ids, documents, strict=True))
         for document in documents:

@@ -22,7 +22,7 @@ from annotation.actions.projects import delete_project
 from annotation.actions.remote import stage_remote_kb
 from annotation.actions.settling import plan_project
 from annotation.actions.uploads import Upload
-from annotation.database import writing
+from annotation.database import update_statistics, writing
 from annotation.errors import InputError
 from annotation.formats import DOCUMENT_FORMATS, documents_in, earlier_answers, entities_in
 from annotation.formats.choosing import files_in, passed_over_note
@@ -73,6 +73,7 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
     finally:
         project.refresh_from_db()
         _discard_staged(project)
+    update_statistics()
     if project.stale_candidates:
         for simulation in project.simulations.all():  # they shared the old KB
             delete_project(simulation)

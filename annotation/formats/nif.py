@@ -92,7 +92,7 @@ def _document(iri: str, context: Node, mentions: dict[str, Node], source: Source
         where = f"{source.name}, <{key}>"
         start, end = (_index(node, name, where) - first for name in ("beginIndex", "endIndex"))
         refs = node.get("taIdentRef", [])
-        names = [_own(ref, OWN_ENTITIES) for ref in refs if "/notInWiki/" not in ref]
+        names = [_own(ref, OWN_ENTITIES) for ref in refs if "/notInWiki" not in ref]
         spellings[" ".join(names)] = names
         answer = link(" ".join(names) or "NIL") if refs else None
         quote, type = (next(iter(node.get(name, [])), None) for name in ("anchorOf", "taClassRef"))
