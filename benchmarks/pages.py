@@ -1,4 +1,4 @@
-"""How long every members' page takes on a project of a million mentions and a million answers.
+"""How long every members' page and API call takes on a project of a million mentions and a million answers.
 
 python -m benchmarks.pages FOLDER [--size 1000000] [--only WORD]
 
@@ -56,6 +56,32 @@ def pages(project: "Project") -> list[str]:
     ]
 
 
+def calls(project: "Project") -> list[str]:
+    """Late pages are asked for at their largest."""
+    name = project.kb.entities.get(key="E0").name.split()[0].lower()
+    mention, answer = project.mentions.latest("id").pk, project.answers.latest("id").pk
+    document, entity = project.documents.latest("id").pk, project.kb.entities.latest("id").pk
+    gold = project.mentions.filter(source="gold").latest("id")
+    ends = {"mentions": mention, "workers/answers": answer, "documents": document, "entities": entity}
+    filters = [
+        *("", "document=1", "document=1&cursor=9000", "source=open", "concern=tie", "under=0.6", "nil=true"),
+        *("at_least=0&limit=1000", "source=crowd&cursor=0.99_1", f"at_least=0&cursor=1.0_{gold.pk}"),
+        *("entity=E0", f"name={name}", "worker=1", "worker=1&source=review&entity=E1"),
+    ]
+    return [
+        *("", "settings", "progress", "reports", "forecast", "jobs", "runs", "runs/1", "preview", "kb"),
+        *(f"{rows}?cursor={last - 1500}&limit=1000" for rows, last in ends.items()),
+        *(f"mentions?{query}" for query in filters),
+        *("mentions/1", f"mentions/{mention}", "documents", "documents/1", "documents?key=d1"),
+        *("entities?added=true", "entities/search?q=b", "entities/show?id=E0"),
+        *("workers", "workers?limit=1000", "workers/1", "workers/messages?handled=false", "workers/answers"),
+        *("workers/answers?worker=1", "workers/answers?worker=1999", "workers/answers?mention=1"),
+        *("review", "review?concern=disagreement&cursor=0.99_1", "review/proposals", "review/sample"),
+        *("review/steps", "members", "invitations", "worker-links", "exports", "releases"),
+        *("pay", "pay/earnings?limit=1000", "pay/participants?limit=1000"),
+    ]
+
+
 def timed(request: Callable[[], Any]) -> tuple[float, float]:
     """Milliseconds on the clock, and of CPU."""
     wall, cpu = time.perf_counter(), time.process_time()
@@ -69,11 +95,14 @@ def measure(only: str) -> None:
     from django.contrib.auth.models import User
     from django.test import Client
 
+    from annotation.actions.tokens import create_token
     from annotation.models import Project
 
     project = Project.objects.get(slug=SLUG)
-    client = Client(headers={"host": "localhost"})
-    client.force_login(User.objects.get_or_create(username="benchmark", is_superuser=True)[0])
+    user = User.objects.get_or_create(username="benchmark", is_superuser=True)[0]
+    user.api_tokens.all().delete()
+    client = Client(headers={"host": "localhost", "authorization": f"Bearer {create_token(user, 'write')}"})
+    client.force_login(user)
     timed(lambda: client.get("/account"))  # imports the views
     print(f"{project.mentions.count():,} mentions, {project.answers.count():,} answers; times in ms")
     print(f"{'first':>6} {'median':>7} {'CPU':>5}  page")
@@ -84,11 +113,13 @@ def measure(only: str) -> None:
         print(f"{times[0][0]:6.0f} {medians[label]:7.0f} {cpu:5.0f}  {label}", flush=True)
 
     base = project.get_absolute_url()
-    for path in ["/", *(base + page for page in pages(project))]:
+    addresses = ["/", *(base + page for page in pages(project))]
+    addresses += [f"/api/v1{base}/{call}".rstrip("/") for call in calls(project)]
+    for path in addresses:
         if only in path:
             row(path, [timed(partial(client.get, path)) for _ in range(1 + REPEATS)])
     over = [path for path, wall in medians.items() if wall > BUDGET_MS]
-    print(f"Pages over {BUDGET_MS} ms: {', '.join(over) or 'none'}")
+    print(f"Over {BUDGET_MS} ms: {', '.join(over) or 'none'}")
 
     mention = project.mentions.filter(entity="E0", source="open", concern="tie").latest("id")
     for scope in ("mention", "everywhere") if only in f"{base}/review" else ():

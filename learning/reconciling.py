@@ -8,7 +8,7 @@ import msgspec
 from annotation.errors import InputError
 from annotation.formats.limits import NAME_CHARACTERS
 from annotation.models import Entity
-from annotation.records import Distribution, Document, Mention
+from annotation.records import Distribution, Document, Mention, name_key
 
 CANDIDATES = 10  # where a query sets no limit
 CONTEXT_CHARACTERS = 1000
@@ -20,6 +20,7 @@ class Named(msgspec.Struct):
     name: str | None = None
 
 
+Chances = list[tuple[Entity, float]]
 Value = str | float | bool | Named | None
 
 
@@ -64,11 +65,10 @@ def read_queries(text: str) -> dict[str, Query]:
 def candidates(
     query: Query, chances: Distribution, entities: Mapping[str, Entity], sure: float
 ) -> list[dict[str, Any]]:
-    """An id finds its entity, unless it is a number or a word that names others. A match is linked unseen."""
-    if query.name in entities and query.name not in chances:
-        is_alone = not any(id in entities and p > 1 - sure for id, p in chances.items())
-        chances = {query.name: 1.0 if is_alone else 0.5} | {id: p / 2 for id, p in chances.items()}
-    found = [(entities[id], p) for id, p in chances.items() if id in entities]
+    """OpenRefine links a `match` unseen."""
+    found = _with_id_first(
+        query.name, [(entities[id], p) for id, p in chances.items() if id in entities], entities
+    )
     if query.types:  # the chance of the types that are ruled out goes to all that remains, NIL included
         left = 1 - sum(p for entity, p in found if not query.types & {*entity.types})
         found = [(e, min(1, p / max(left, 1 - sure))) for e, p in found if query.types & {*e.types}]
@@ -83,3 +83,11 @@ def candidates(
         }
         for place, (entity, p) in enumerate(found[: query.limit or CANDIDATES])
     ]
+
+
+def _with_id_first(text: str, found: Chances, entities: Mapping[str, Entity]) -> Chances:
+    """An id finds its entity. One that is also its name, or another's, is as doubtful as any name."""
+    named = [(entity, p) for entity, p in found if name_key(entity.name) == name_key(text)]
+    if text not in entities or any(entity.key == text for entity, _ in named):
+        return found
+    return [(entities[text], 0.5 if named else 1.0), *((entity, p / 2) for entity, p in named)]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import product
+from math import inf, nextafter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 
 from annotation.database import batched
 from annotation.models import Answer, Concern, Mention, Project, Source
@@ -15,6 +16,7 @@ M = TypeVar("M", bound=Model)
 
 PAGE = 20
 WINDOW = 5_000  # rows of one worker or one name that a request looks through
+UNLISTED = ("extra", "candidates", "suggestion")  # of a mention: long, and in no list
 
 SETTLED = (Source.MACHINE, Source.CROWD, Source.REVIEW, Source.GOLD)
 
@@ -67,22 +69,31 @@ def find_mentions(project: Project, wanted: Filter, after: Place, size: int = PA
 
 
 def mentions_by_id(ids: list[int]) -> list[Mention]:
-    rows = Mention.objects.in_bulk(ids)
+    rows = Mention.objects.defer(*UNLISTED).in_bulk(ids)
     return [rows[id] for id in ids]
 
 
 def _least_sure(project: Project, wanted: Filter, after: Place, size: int) -> Page[int]:
     """Each pair of source and concern is a stretch of an index that is in order. Their heads are merged."""
     rows = project.mentions.all() if wanted.entity is None else project.mentions.filter(entity=wanted.entity)
-    rows = rows.filter(confidence__gte=max(wanted.at_least, after.confidence), confidence__lt=wanted.under)
-    rows = rows.filter(Q(confidence__gt=after.confidence) | Q(id__gt=after.id)).order_by("confidence", "id")
-    found = sorted(
-        Place(*row)
-        for source, concern in product(wanted.sources, wanted.concerns)
-        if not concern or source not in (Source.REVIEW, Source.GOLD)
-        for row in rows.filter(source=source, concern=concern).values_list("confidence", "id")[: size + 1]
-    )
+    found: list[Place] = []
+    for source, concern in product(wanted.sources, wanted.concerns):
+        if not concern or source not in (Source.REVIEW, Source.GOLD):
+            # What is surer than a whole page that is in hand need not be read.
+            under = nextafter(found[size].confidence, inf) if len(found) > size else wanted.under
+            head = _head(rows.filter(source=source, concern=concern), wanted.at_least, under, after, size + 1)
+            found = sorted(found + head)[: size + 1]
     return Page([place.id for place in found[:size]], found[size - 1] if len(found) > size else None)
+
+
+def _head(rows: QuerySet[Mention], at_least: float, under: float, after: Place, size: int) -> list[Place]:
+    """Those that tie with `after` are sought by id, as half a project may have one confidence."""
+    places = rows.order_by("confidence", "id").values_list("confidence", "id")
+    if after.confidence < at_least:
+        return [Place(*row) for row in places.filter(confidence__gte=at_least, confidence__lt=under)[:size]]
+    ties = places.filter(confidence=after.confidence, id__gt=after.id)[: size * (after.confidence < under)]
+    later = places.filter(confidence__gt=after.confidence, confidence__lt=under)[: size - len(ties)]
+    return [Place(*row) for row in (*ties, *later)]
 
 
 def _in_window(project: Project, wanted: Filter, after: Place, size: int) -> Page[int]:

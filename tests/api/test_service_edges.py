@@ -121,8 +121,13 @@ def test_address_takes_no_token_that_could_read_the_data(caller):
 
 
 ENTITIES = {
-    key: Entity(key=key, name=key, description="", types=[type])
-    for key, type in {"port": "town", "ship": "boat", "1984": "town", "novel": "book"}.items()
+    key: Entity(key=key, name=name, description="", types=[type])
+    for key, name, type in [
+        ("port", "Port", "town"),
+        ("ship", "Vela", "boat"),
+        ("1984", "Orbo", "town"),
+        ("novel", "1984", "book"),
+    ]
 }
 
 
@@ -134,7 +139,8 @@ ENTITIES = {
         ({"query": "Vela", "type": "boat"}, {"port": 0.6, "ship": 0.39, "": 0.01}, [("ship", 97.5, True)]),
         ({"query": "Vela", "type": ["boat"]}, {"port": 0.999, "ship": 0.001}, [("ship", 2, False)]),
         ({"query": "Vela", "type": "entity"}, {"port": 0.5}, [("port", 50, False)]),
-        ({"query": "1984"}, {"": 1}, [("1984", 100, True)]),
+        ({"query": "1984"}, {"ship": 0.9}, [("1984", 100, True)]),
+        ({"query": "port"}, {"ship": 0.7, "port": 0.3}, [("ship", 70, False), ("port", 30, False)]),
         ({"query": "1984"}, {"novel": 0.98}, [("1984", 50, False), ("novel", 49, False)]),
     ],
 )

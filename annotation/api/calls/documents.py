@@ -9,7 +9,15 @@ from annotation.api.paging import CURSOR, Paging, paged, row_id
 from annotation.api.replies import Card, EntityId, Number, Ranked
 from annotation.formats.limits import ID_CHARACTERS, NAME_CHARACTERS
 from annotation.models import Concern, Source
-from annotation.queries.browsing import Filter, Page, Place, find_mentions, mentions_by_id, page_by_id
+from annotation.queries.browsing import (
+    UNLISTED,
+    Filter,
+    Page,
+    Place,
+    find_mentions,
+    mentions_by_id,
+    page_by_id,
+)
 from annotation.queries.evidence import Evidence
 from annotation.queries.passages import mention_texts
 from annotation.queries.tasks import previews
@@ -161,10 +169,10 @@ def list_mentions(view: MemberView, cursor: Place, limit: int, **given: Any) -> 
     """
     project = view.project
     if not given:
-        return page_by_id(project.mentions.all(), cursor.id, limit)
+        return page_by_id(project.mentions.defer(*UNLISTED), cursor.id, limit)
     if "document" in given:
         document = one(project.documents.only("id", "project"), "document", pk=given["document"])
-        return page_by_id(document.mentions.exclude(project=None), cursor.id, limit)
+        return page_by_id(document.mentions.exclude(project=None).defer(*UNLISTED), cursor.id, limit)
     if "worker" in given:
         answering = project.workers.exclude(status=models.Worker.Status.WITHDRAWN)
         one(answering, "consenting worker", pk=given["worker"])
