@@ -34,6 +34,7 @@ PROPERTIES = {
 STRUCTURE = {PREFIXES["nif"] + n for n in ("Context", "Section", "Paragraph", "Title", "Sentence", "Word")}
 OWN_DOCUMENTS = "urn:crowdlink:document:"
 NOT_IN_KB = "http://aksw.org/notInWiki/"
+GLIMPSED_STATEMENTS = 20_000
 
 Node = dict[str, list[str]]  # values by property
 
@@ -64,6 +65,8 @@ def read(source: Source) -> Iterator[Annotated]:
     for context, parts in grouped(by_context()):
         nodes = dict(parts)
         whole = nodes.pop(context, None)
+        if whole is None and source.glimpse:
+            continue
         if whole is None:
             raise InputError(f"{source.name}: mentions refer to <{context}>, which has no nif:isString.")
         if nodes or whole.get("referenceContext", [context]) == [context]:  # else a sentence of another
@@ -73,11 +76,16 @@ def read(source: Source) -> Iterator[Annotated]:
 
 
 def _triples(source: Source) -> Iterator[tuple[str, tuple[str, str]]]:
-    for quad in statements(source):
+    """A glimpse ends between two subjects, once it has a text."""
+    last, has_text = "", False
+    for number, quad in enumerate(statements(source)):
         if name := PROPERTIES.get(quad.predicate.value):
             subject, value = (getattr(term, "value", "") for term in (quad.subject, quad.object))
             if "\0" in value:
                 raise InputError(f"{source.name}, <{subject}>: a NUL character cannot be stored.")
+            if source.glimpse and has_text and number > GLIMPSED_STATEMENTS and subject != last:
+                return
+            last, has_text = subject, has_text or name == "isString"
             yield subject, (name, value)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field, json
@@ -17,6 +18,7 @@ from annotation.formats.offsets import Span
 from annotation.formats.source import Source
 from annotation.records import GivenAnswer, Outcome
 
+GLIMPSED_LINES = 2000
 # The options that entity linking recipes add to the candidates. Any other NIL_... takes no side.
 OTHER_OPTIONS = {"NIL": Outcome.NOT_IN_KB, "NIL_otherLink": Outcome.NONE, "NIL_noNE": Outcome.BAD_SPAN}
 
@@ -54,7 +56,8 @@ def recognises(opening: str) -> bool:
 
 
 def read(source: Source) -> Iterator[Annotated]:
-    by_text = ((decode(line, TASK, source.at(n)).text, (n, line)) for n, line in filled_lines(source))
+    taken = islice(filled_lines(source), GLIMPSED_LINES if source.glimpse else None)
+    by_text = ((decode(line, TASK, source.at(n)).text, (n, line)) for n, line in taken)
     for text, lines in grouped(by_text):
         tasks = [(TASK.decode(line), source.at(number)) for number, line in lines]
         left_out = Counter[str]()

@@ -50,7 +50,8 @@ def read(source: Source) -> Iterator[Annotated]:
         id, annotator = folder[1], PurePosixPath(source.file_name).stem
     layers: list[Layer] = []
     text, rows = _joined(_sentences(source, layers), source)
-    marks, column = [], 0
+    marks: list[Mark] = []
+    column = 0
     for layer in layers:
         marks += _marks(layer, column, text, rows, annotator)
         column += len(layer.features)

@@ -5,8 +5,10 @@ import pytest
 import rdflib
 from hypothesis import example, given, settings
 
+from annotation.formats import nif
 from annotation.formats.linked import OVERLAPS, one_line
 from annotation.formats.nif import PREFIXES
+from annotation.formats.source import Source
 from annotation.records import NIL
 from tests.formats.linked_documents import linked, linked_documents, spans, written
 from tests.formats.tool_files import labels, read
@@ -88,3 +90,10 @@ def test_what_no_line_can_hold_is_counted():
         "mentions' other fields": 1,
         "confidences of links": 1,
     }
+
+
+def test_a_preview_of_nif_reads_only_its_first_documents(monkeypatch):
+    monkeypatch.setattr("annotation.formats.nif.GLIMPSED_STATEMENTS", 20)
+    content, _ = written("nif", *(linked("a Vela", (2, 6, "E1"), id=str(n)) for n in range(9)))
+    seen = list(nif.read(Source(io.BytesIO(content), "a.ttl", glimpse=True)))
+    assert 0 < len(seen) < 4 and labels(seen[0]) == [(2, 6, "E1")]
