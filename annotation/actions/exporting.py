@@ -63,12 +63,17 @@ class Made:
 
 @contextmanager
 def making(
-    project: Project, format: ExportFormat, options: Options, progress: Progress, **release: str
+    project: Project,
+    format: ExportFormat,
+    options: Options,
+    progress: Progress,
+    version: str = "",
+    notes: str = "",
 ) -> Iterator[Made]:
     with scratch_folder() as folder:
         path = folder / "export"
         with _settled_snapshot(project, format, progress) as current:
-            export = Export(current, options, progress, **release)
+            export = Export(current, options, progress, version, notes)
             format.write(export, path)
             made = Made(path, export.mentions.count(), dict(+export.omissions), Consent.now(current))
         yield made

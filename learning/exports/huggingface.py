@@ -48,7 +48,7 @@ def _soft_labels(export: Export) -> Iterator[Row]:
         for document, results in batch.results:
             for result in results:
                 export.omissions[OWN_FIELDS] += result.extra_json != "{}" and not export.version
-                chances, own = dict(result.ranking), votes.get(result.id) or {}
+                chances, own = dict(result.ranking), votes[result.id]
                 entities = [*chances, *(key for key in own if key not in chances and key != NIL)]
                 yield (
                     *(document.id, result.start, result.end, entities),
