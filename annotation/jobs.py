@@ -131,8 +131,10 @@ def recover_jobs() -> None:
     """Queue again, or give up on, the jobs whose process has died."""
     silent = Job.objects.filter(state__in=Job.UNFINISHED, heartbeat__lt=timezone.now() - SILENCE)
     for job in silent.exclude(state=Job.State.QUEUED, inline=False):
-        row = silent.filter(pk=job.pk)
+        row, asked = silent.filter(pk=job.pk), time.monotonic()
         with writing():
+            if time.monotonic() - asked > QUIET_BEATS * BEAT_SECONDS:
+                return  # a long transaction has held up the heartbeats too
             if job.inline or job.cancelling or job.attempt >= MOST_ATTEMPTS:
                 message = "Its process ended before the job did. It may have run out of memory."
                 row.update(state=Job.State.FAILED, message=message, finished=timezone.now())

@@ -1,7 +1,6 @@
 """The handlers of `learning`'s jobs, named in the JOB_HANDLERS setting."""
 
 from annotation.actions import loading, uploads
-from annotation.database import update_statistics
 from annotation.formats import documents_in
 from annotation.models import Job
 from annotation.records import Progress
@@ -14,7 +13,6 @@ def load(job: Job, progress: Progress) -> str:
     request = loading.Load(**job.arguments)
     summary = loading.load(job.project, request, detector(job.project), progress)
     uploads.discard(request.uploads)
-    update_statistics()
     return summary
 
 

@@ -61,7 +61,7 @@ def answers_a_second(project: Project) -> float:
 
 def wants_answers(project: Project) -> bool:
     """Whether any mention waits for a worker, or is with one."""
-    queue = project.mentions.filter(wanted__gt=F("held"))
+    queue = project.mentions.filter(wanted__gt=F("held"), hard__in=[False, True])  # picks SQLite's index
     return queue.exists() or project.tasks.filter(state=Task.State.HELD).exists()
 
 
