@@ -12,6 +12,19 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='LogEntry',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('slug', models.CharField(blank=True, max_length=60)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('account', models.CharField(blank=True, max_length=150)),
+                ('through', models.CharField(choices=[('page', 'Page'), ('token', 'API token'), ('command', 'Command')], max_length=7)),
+                ('token', models.CharField(blank=True, max_length=100)),
+                ('action', models.TextField()),
+                ('changes', models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Merge',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -154,6 +167,11 @@ class Migration(migrations.Migration):
             index=models.Index(condition=models.Q(('project__isnull', False), ('gold', None), ('lot__gte', 0)), fields=['project', '-lot'], name='sample'),
         ),
         migrations.AddField(
+            model_name='logentry',
+            name='project',
+            field=models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='log', to='annotation.project'),
+        ),
+        migrations.AddField(
             model_name='merge',
             name='kb',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='merges', to='annotation.knowledgebase'),
@@ -172,6 +190,10 @@ class Migration(migrations.Migration):
             model_name='token',
             name='user',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='api_tokens', to=settings.AUTH_USER_MODEL),
+        ),
+        migrations.AddIndex(
+            model_name='logentry',
+            index=models.Index(fields=['project', 'id'], name='annotation__project_89c0c0_idx'),
         ),
         migrations.AddConstraint(
             model_name='merge',
