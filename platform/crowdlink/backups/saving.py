@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import msgspec
 from django.conf import settings
@@ -91,7 +91,7 @@ class _Files:
             progress("Files", done / len(wanted))
             storage, name = storages[file[0]], file[1]
             try:
-                stream = storage.open(name, "rb").file  # from a bucket, this downloads it
+                stream = cast(IO[bytes], storage.open(name, "rb").file)  # from a bucket, this downloads it
             except Exception as error:
                 if isinstance(error, FileNotFoundError) or not storage.exists(name):
                     continue
