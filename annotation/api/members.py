@@ -145,7 +145,8 @@ class MemberView(APIView):
         return self.role == Role.OWNER
 
     def respond(self, request: Request, slug: str = "", token: str = "", **ids: Any) -> HttpResponseBase:
-        call, given = self.call, {}
+        call = self.call
+        given: dict[str, Any] = {}
         if call.query:
             given |= self.checked(call.query, request.query_params.dict())
         if call.body:

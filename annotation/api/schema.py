@@ -28,6 +28,8 @@ OPTIONS = {
 
 
 class CallSchema(AutoSchema):
+    view: Any  # a MemberView, unless it is excluded
+
     @property
     def call(self) -> Call:
         return self.view.calls[self.method.lower()]
@@ -44,7 +46,7 @@ class CallSchema(AutoSchema):
     def get_summary(self) -> str:
         return self.call.summary
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         roles = f" Roles: {', '.join(self.call.roles)}." if self.call.roles else ""
         return f"{self.call.details}\n\nScope: `{self.call.scope}`.{roles}".strip()
 

@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import django
-from django.conf import settings
 from filelock import FileLock, Timeout
+
+from learning.service.messages import LOCK_FILE
 
 NICENESS = 5  # workers' requests come first
 
@@ -23,7 +24,7 @@ def main() -> None:
     # The socket's folder is private. It is not in the data folder, as a socket's path must be short.
     with (
         suppress(Timeout),
-        FileLock(settings.DATA / "linker.lock", 0),
+        FileLock(LOCK_FILE, 0),
         tempfile.TemporaryDirectory() as folder,
     ):
         django.setup()

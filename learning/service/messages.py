@@ -1,11 +1,15 @@
 """What a web process and the helper say to each other. A connection carries one question and its reply."""
 
+import socket
+
 from django.conf import settings
 from msgspec import Struct
 
 from annotation.records import Distribution, Document
 
-ADDRESS_FILE = settings.DATA / "linker.address"  # of the helper's socket
+# Containers may share the data folder, and still cannot reach each other's sockets.
+ADDRESS_FILE = settings.DATA / f"linker-{socket.gethostname()}.address"
+LOCK_FILE = ADDRESS_FILE.with_suffix(".lock")
 
 
 class Question(Struct):

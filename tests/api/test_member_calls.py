@@ -119,6 +119,7 @@ def test_pages_hold_each_mention_once_whatever_their_size(projects, query):
     project = make_project(7)
     ids = sorted(project.mentions.values_list("id", flat=True))
     Mention.objects.filter(pk__in=ids[2:5]).update(confidence=1e-07)  # ties, and a cursor with an exponent
+    Mention.objects.filter(pk__in=ids[:2]).update(confidence=0)
     Mention.objects.filter(pk__in=ids[::2]).update(source="crowd")
     caller = Caller(project, "researcher", "read")
     for limit in (1, 2, 7):

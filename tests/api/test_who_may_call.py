@@ -30,7 +30,7 @@ EXPECTED = [
     ("… ~/services/…", MEMBERS, ["link"]),
     ("POST ~/link|GET ~/entities/search", MEMBERS, ANY),
     ("GET ~/(invitations|worker-links|pay/prolific)", OWNERS, WRITE),  # they hold codes that let people in
-    ("GET ~/(settings|forecast|members|pay…|workers/messages)", OWNERS, READ),
+    ("GET ~/(settings|forecast|members…|pay…|workers/messages)", OWNERS, READ),
     ("GET ~/review…", REVIEWERS, READ),
     ("… ~/review/…", REVIEWERS, WRITE),
     ("GET ~(/(jobs|documents|mentions|preview|kb|entities|workers|runs|progress|reports)…)?", MEMBERS, READ),

@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from django.db.models.functions import Substr
@@ -64,16 +65,19 @@ class Mention(serializers.ModelSerializer):
         fields += ["concern", "answers"]
 
     def get_text(self, mention: models.Mention) -> str:
-        if "texts" not in self.context:  # of the whole page at once
-            shown = self.root.instance
-            self.context["texts"] = mention_texts(shown.rows if isinstance(shown, Page) else [mention])
-        return self.context["texts"][mention.pk]
+        return self._texts[mention.pk]
+
+    @cached_property
+    def _texts(self) -> dict[int, str]:
+        """Of a whole page at once."""
+        shown: Any = self.root.instance
+        return mention_texts(shown.rows if isinstance(shown, Page) else [shown.mention])
 
 
 class Cursor(serializers.RegexField):
     def __init__(self) -> None:
         pattern = r"^(-?[0-9]+(\.[0-9]+)?(e-[0-9]+)?_)?[0-9]{1,18}$"
-        super().__init__(pattern, max_length=60, default=Place(), help_text=CURSOR)
+        super().__init__(pattern, max_length=60, default="0", help_text=CURSOR)
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
         confidence, _, id = str(super().run_validation(data)).rpartition("_")
@@ -86,7 +90,7 @@ class MentionPaging(Paging):
 
 class MentionQuery(MentionPaging):
     document = row_id("Only this document's. It goes with no other filter.", required=False)
-    source = serializers.ChoiceField(Source.values, required=False)
+    source = serializers.ChoiceField(Source.values, required=False)  # type: ignore[assignment]
     concern = serializers.ChoiceField(Concern.values, required=False)
     at_least = Number(required=False, min_value=0, max_value=1, help_text="The lowest confidence.")
     under = Number(required=False, min_value=0, max_value=1, help_text="A confidence that is not reached.")

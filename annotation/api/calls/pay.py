@@ -63,8 +63,9 @@ class ProlificStudy(serializers.ModelSerializer):
         extra_kwargs = {"api_token": {"write_only": True}}
 
     def get_url(self, study: pay_models.ProlificStudy) -> str | None:
-        link = study.project.invitations.current()
-        return link and public_address(self.context["view"], f"{link.get_absolute_url()}?{prolific.QUERY}")
+        if (link := study.project.invitations.current()) is None:
+            return None
+        return public_address(self.context["view"], f"{link.get_absolute_url()}?{prolific.QUERY}")
 
 
 class Participant(serializers.ModelSerializer):
