@@ -67,6 +67,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='StagedAnswer',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('worker', models.CharField(max_length=64)),
+                ('outcome', models.CharField(max_length=9)),
+                ('entity', models.TextField(null=True)),
+                ('seconds', models.FloatField()),
+                ('shown', models.JSONField()),
+                ('suggestion', models.TextField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Token',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -116,6 +128,11 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='project',
             name='has_merges',
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name='project',
+            name='opening',
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
@@ -180,6 +197,16 @@ class Migration(migrations.Migration):
             model_name='release',
             name='project',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='releases', to='annotation.project'),
+        ),
+        migrations.AddField(
+            model_name='stagedanswer',
+            name='mention',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='annotation.mention'),
+        ),
+        migrations.AddField(
+            model_name='stagedanswer',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='staged_answers', to='annotation.project'),
         ),
         migrations.AddField(
             model_name='token',
