@@ -20,15 +20,18 @@ def tend_projects() -> None:
     for project in projects.filter(Exists(overdue)):
         expire_leases(project)
 
+    # A load with no files finishes what a killed one had accepted. One that is running does so itself.
+    failures = Job.objects.filter(
+        project=OuterRef("pk"), state=Job.State.FAILED, finished__gt=now - REST_AFTER_FAILURE
+    )
+    could_not = Exists(failures.filter(kind=Job.Kind.LOAD, arguments={}))
+    for project in projects.filter(~could_not, opening=True, archived=False):
+        enqueue_once(project, Job.Kind.LOAD)
+
     new_answers = Exists(Answer.objects.filter(project=OuterRef("pk"), id__gt=OuterRef("settled_answer")))
     new_evidence = Q(new_answers) | ~Q(settled_evidence=F("evidence_version"))
     rested = Q(settle_after=None) | Q(settle_after__lte=now)
-    just_failed = Job.objects.filter(
-        project=OuterRef("pk"),
-        kind=Job.Kind.SETTLE,
-        state=Job.State.FAILED,
-        finished__gt=now - REST_AFTER_FAILURE,
-    )
+    just_failed = failures.filter(kind=Job.Kind.SETTLE)
     behind = ~Q(settled_rules=F("rules_version")) | (new_evidence & rested)
-    for project in projects.filter(behind, ~Exists(just_failed)):
+    for project in projects.filter(behind, ~Exists(just_failed), opening=False):
         enqueue_once(project, Job.Kind.SETTLE)

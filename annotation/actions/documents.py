@@ -1,4 +1,4 @@
-"""Stages an upload's documents and mentions, then publishes them in one step."""
+"""Stages an upload's documents and mentions."""
 
 import hashlib
 import random
@@ -59,11 +59,6 @@ class DocumentStage:
             if reduce(xor, self._versions[id]) != digest:
                 raise refusal
         self._labelling.finish()
-
-    def publish(self) -> None:
-        staged = Document.objects.filter(loading_into=self._project)
-        Mention.objects.filter(document__in=staged).update(project=self._project)
-        staged.update(project=self._project, loading_into=None)
 
     def _adds(self, document: records.Document, digest: int, row: Document) -> bool:
         """Whether a document whose id is taken has more labels to give. A load is safe to repeat."""

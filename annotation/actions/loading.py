@@ -1,4 +1,4 @@
-"""Loads a KB, documents and earlier answers. They are staged unseen and appear together, or not at all."""
+"""Loads a KB, documents and earlier answers. They are staged unseen, and all are accepted or none."""
 
 import gc
 from collections import Counter
@@ -13,11 +13,12 @@ from annotation.actions import uploads
 from annotation.actions.changes import note_new_evidence
 from annotation.actions.documents import DocumentStage, discard_staged_documents
 from annotation.actions.earlier_work import Placing
-from annotation.actions.imported import AnswerStage, answer_stage
+from annotation.actions.imported import AnswerStage, discard_staged_answers
 from annotation.actions.knowledge import discard_unused_kbs, refresh_candidates, replace_kb, stage_kb
 from annotation.actions.labels import Labelling, Labels
 from annotation.actions.lookup import Detector, open_kb
 from annotation.actions.matching import Matcher
+from annotation.actions.opening import finish_opening, open_step
 from annotation.actions.projects import delete_project
 from annotation.actions.remote import stage_remote_kb
 from annotation.actions.settling import plan_project
@@ -65,13 +66,14 @@ def _collecting_seldom() -> Iterator[None]:
 def load(project: Project, request: Load, detect: Detector, progress: Progress) -> str:
     if project.simulates_id:
         raise InputError(f"{project.slug} is a simulation. Load into its original, then simulate again.")
-    _discard_staged(project)  # what an attempt that was killed left behind
-    reading = _Reading(request, progress)
+    # What a load that was killed left behind.
+    finish_opening(project)
+    _discard_staged(project)
+    reading, answers = _Reading(request, progress), AnswerStage(project)
     try:
-        with answer_stage(project) as answers:
-            summary = _stage_and_publish(project, request, detect, reading, answers)
+        summary = _stage_and_accept(project, request, detect, reading, answers)
+        finish_opening(project, then_planned=True)
     finally:
-        project.refresh_from_db()
         _discard_staged(project)
     update_statistics()
     if project.stale_candidates:
@@ -82,10 +84,10 @@ def load(project: Project, request: Load, detect: Detector, progress: Progress) 
         run_now(project, Job.Kind.SETTLE)
     else:
         plan_project(project)
-    return summary
+    return summary or "The last upload is open."
 
 
-def _stage_and_publish(
+def _stage_and_accept(
     project: Project, request: Load, detect: Detector, reading: "_Reading", answers: AnswerStage
 ) -> str:
     kb, said = _stage_kb(project, request, reading)
@@ -102,9 +104,7 @@ def _stage_and_publish(
     reading.progress("Opening the tasks", 1)
     is_new = bool(stage.documents) or kb != project.kb
     with writing():
-        if stage.documents:
-            stage.publish()
-        answers.publish()
+        open_step(project)
         if is_new:
             if project.kb not in (None, kb):
                 replace_kb(project, kb)
@@ -186,7 +186,10 @@ def _of_labels(stage: DocumentStage, labelling: Labelling, matcher: Matcher) -> 
 
 
 def _discard_staged(project: Project) -> None:
-    discard_staged_documents(project)
+    project.refresh_from_db()
+    if not project.opening:
+        discard_staged_answers(project)
+        discard_staged_documents(project)
     discard_unused_kbs(project)
 
 

@@ -1,4 +1,4 @@
-from annotation.models import audit, feedback, members, paying, releases, remote, tokens
+from annotation.models import audit, feedback, members, paying, releases, remote, staging, tokens
 from annotation.models.corpus import Concern, Document, Mention, Source
 from annotation.models.jobs import Job, JobWorker
 from annotation.models.knowledge import Entity, KnowledgeBase
@@ -28,5 +28,6 @@ __all__ = [
     "paying",
     "releases",
     "remote",
+    "staging",
     "tokens",
 ]

@@ -1,7 +1,7 @@
 """Documents and their mentions.
 
-An upload stores its rows with no project and gives them one in its last transaction. So a query by
-project never sees half an upload, and answers are not held up while it runs.
+An upload stores its rows with no project and gives them one once it is accepted (actions/opening.py). So a
+query by project never sees an upload that may yet fail.
 A mention that a reviewer removes loses its project again, and so keeps its answers.
 """
 

@@ -211,6 +211,7 @@ class Project(ProjectSettings):
     has_retired = models.BooleanField(default=False)  # the KB has lost entities that an earlier version had
     has_merges = models.BooleanField(default=False)  # some of those were merged into others
     stale_candidates = models.BooleanField(default=False)  # some were found in an earlier version
+    opening = models.BooleanField(default=False)  # an upload is accepted, and part of it is still staged
 
     # How far the mentions have been brought up to date with those (actions/settling.py).
     settled_rules = models.IntegerField(default=0)

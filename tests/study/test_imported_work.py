@@ -8,6 +8,8 @@ import sys
 import pytest
 from django.core.management import CommandError
 
+from annotation.chores import tend_projects
+from annotation.jobs import run_job
 from annotation.models import Answer, Document, Job, Purpose
 from annotation.queries.progress import committed
 from learning.actions.training import planned_run
@@ -243,20 +245,48 @@ import os, signal, sys, django
 sys.path.insert(0, "platform")
 django.setup()
 from django.core.management import call_command
-from annotation.actions import loading
-loading.note_new_evidence = lambda project: os.kill(os.getpid(), signal.SIGKILL)
-call_command(*sys.argv[1:])
+from annotation.actions import opening
+opening.DOCUMENTS = opening.ANSWERS = 1
+steps, open_documents = iter(range(int(sys.argv[1]))), opening._open_documents
+def dying(project):
+    more = open_documents(project)
+    if next(steps, None) is None:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return more
+opening._open_documents = dying
+call_command(*sys.argv[2:])
 """
 
 
-def test_a_load_killed_just_before_its_commit_shows_nothing_and_can_be_repeated(load, tmp_path):
-    project, path = make_project(0, KB), tmp_path / "a.json"
-    path.write_text(label_studio(annotation(1), annotation(2)))
+def killed_load(tmp_path, steps):
+    """Of three documents with an answer each, after so many of its five steps. Gives the command too."""
+    project, path = make_project(0, KB), tmp_path / "a.jsonl"
+    path.write_bytes(jsonl(document(n, gold="port") for n in range(3)))
     words = ["load", project.slug, "--documents", str(path), "--labels", "answers"]
-    assert subprocess.run([sys.executable, "-c", KILLED, *words]).returncode == -signal.SIGKILL
-    assert not any(
-        rows.exists() for rows in (project.mentions, project.answers, project.tasks, project.workers)
-    )
-    project.jobs.update(state=Job.State.FAILED)  # as `recover_jobs` would, after its wait
-    assert "Imported 4 answers by 2 workers" in command(*words)
-    assert not Document.objects.filter(loading_into=project).exists()
+    assert subprocess.run([sys.executable, "-c", KILLED, str(steps), *words]).returncode == -signal.SIGKILL
+    project.jobs.filter(state=Job.State.RUNNING).update(state=Job.State.FAILED)  # as `recover_jobs` would
+    return project, words
+
+
+def test_a_load_killed_before_it_is_accepted_shows_nothing_and_can_be_repeated(tmp_path):
+    project, words = killed_load(tmp_path, 0)
+    tend_projects()
+    assert not any(rows.exists() for rows in (project.mentions, project.answers, project.workers))
+    assert exported(project) == []
+    assert "Imported 3 answers by 1 worker" in command(*words)
+    assert not Document.objects.filter(loading_into=project).exists() and not project.staged_answers.exists()
+
+
+def test_an_export_has_all_of_an_upload_that_was_killed_while_it_opened(tmp_path):
+    project, _ = killed_load(tmp_path, 1)
+    assert project.mentions.count() == 1
+    assert [(entity, answers) for entity, _, answers in results(project)] == [("port", 1)] * 3
+
+
+def test_job_workers_finish_an_upload_that_was_killed_while_it_opened(tmp_path):
+    project, words = killed_load(tmp_path, 4)
+    assert project.answers.count() == 2
+    tend_projects()
+    run_job(project.jobs.get(kind=Job.Kind.LOAD, state=Job.State.QUEUED).pk)
+    assert project.workers.get().imported == project.answers.count() == 3
+    assert "Skipped 3 answers" in command(*words)
