@@ -66,6 +66,7 @@ def main() -> None:
     from annotation.actions.exporting import formats
     from annotation.management.base import migrate
     from annotation.models import Project
+    from annotation.models.paying import ProlificStudy
     from annotation.queries.progress import last_answer_id
 
     migrate()
@@ -88,6 +89,7 @@ def main() -> None:
             if name == "archive":
                 measure("import", mentions, out, "import", out, CROWDLINK_DATA=f"{folder}/elsewhere")
         if args.answering:
+            ProlificStudy.objects.all().delete()  # it would turn our worker away
             until = time.monotonic() + IDLE_SECONDS
             time_answers(project, "before", lambda: time.monotonic() < until)
             with subprocess.Popen([*MANAGE, "export", SLUG, "--out", out]) as export:
