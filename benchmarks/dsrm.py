@@ -87,7 +87,9 @@ def table(trial: Trial) -> None:
         fit = partial(Dsrm.fit, kb, settings=trial.settings, inputs=INPUTS[:count])
         unlabelled = timed("first stage", partial(fit, []))
         dsrm = timed("second stage", partial(fit, trial.labelled, previous=unlabelled))
-        report(f"dsrm, + {INPUTS[count - 1]} (γ = {dsrm.gamma:g})", measure("dsrm", kb, dsrm))
+        second_stage = replace(dsrm, first_stage=None)
+        report(f"dsrm, + {INPUTS[count - 1]} (γ = {dsrm.gamma:g})", measure("dsrm", kb, second_stage))
+    report("dsrm, both stages in the graph", measure("dsrm", kb, dsrm))
     report("dsrm without linked mentions", measure("dsrm", kb, unlabelled))
     report("best", measure("best", kb, dsrm))
 
