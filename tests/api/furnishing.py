@@ -5,10 +5,7 @@ from contextlib import contextmanager
 from django.urls import get_resolver
 
 from annotation.actions.projects import delete_project
-from annotation.actions.releasing import release_now
 from annotation.api.members import MemberView
-from annotation.exports.format import Options
-from annotation.records import no_progress
 from tests.people.furnished import Study
 
 API = [entry for entry in get_resolver().url_patterns if str(entry.pattern) == "api/v1/"]
@@ -24,8 +21,6 @@ CALLS = [
 @contextmanager
 def furnished():
     study = Study()
-    if "release_id" not in study.arguments:
-        study.arguments["release_id"] = release_now(study.project, "v1", Options(), "", no_progress).pk
     yield study
     for project in (study.project, study.other):
         delete_project(project)

@@ -245,6 +245,11 @@ def test_invited_member_joins_and_the_last_owner_stays(project, owner):
     owner.refusal("get", "members", 404)
 
 
+def test_invitation_is_shown_only_to_its_maker(project, owner):
+    assert owner.post("invitations", role="owner")["url"]
+    assert [row["url"] for row in Caller(project).every("invitations")] == [None]
+
+
 def test_mailed_invitation_is_shown_to_nobody(owner):
     terms = {"role": "owner", "mailed_to": "ana@mail.example"}
     assert "sends no mail" in owner.refusal("post", "invitations", **terms)

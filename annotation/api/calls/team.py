@@ -46,14 +46,14 @@ class NewRole(serializers.Serializer):
 
 class Invitation(serializers.ModelSerializer):
     inviter = serializers.CharField(source="inviter.username")
-    url = serializers.SerializerMethodField(help_text="Null if it was mailed, as it then proves the address.")
+    url = serializers.SerializerMethodField(help_text="Null if it was mailed, or if another owner made it.")
 
     class Meta:
         model = MemberInvitation
         fields = ["id", "role", "note", "inviter", "mailed_to", "expires", "url"]
 
     def get_url(self, invitation: MemberInvitation) -> str | None:
-        if invitation.mailed_to:
+        if invitation.mailed_to or invitation.inviter_id != self.context["view"].user.pk:
             return None
         return public_address(self.context["view"], invitation.get_absolute_url())
 
