@@ -11,6 +11,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.utils.module_loading import import_string
 
+from annotation.actions.opening import finish_opening
 from annotation.actions.storing import discard_leftovers, discard_result, store_result
 from annotation.database import snapshot, writing
 from annotation.errors import InputError
@@ -81,8 +82,9 @@ def making(
 
 @contextmanager
 def _settled_snapshot(project: Project, format: ExportFormat, progress: Progress) -> Iterator[Project]:
-    """A moment at which the consensus holds nothing of a worker who has withdrawn."""
+    """A moment with no upload half open, at which the consensus holds nothing of a withdrawn worker."""
     while True:
+        finish_opening(project)
         withdrawn = withdrawals(project)
         project = Project.objects.get(pk=project.pk)
         corrected = project.settled_evidence != project.evidence_version
@@ -91,7 +93,7 @@ def _settled_snapshot(project: Project, format: ExportFormat, progress: Progress
             run_now(project, Job.Kind.SETTLE)
         with snapshot():
             project = Project.objects.get(pk=project.pk)
-            if withdrawals(project) == withdrawn:
+            if withdrawals(project) == withdrawn and not project.opening:
                 yield project
                 return
 

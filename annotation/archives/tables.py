@@ -33,6 +33,7 @@ LEFT_OUT = {
     "annotation.Release": "each is a file of its own",
     "annotation.RemoteHost": "a cache",
     "annotation.RemoteReply": "a cache",
+    "annotation.StagedAnswer": "it has not been loaded",
     "annotation.Token": "a secret",
 }
 
@@ -127,6 +128,7 @@ PROJECT = Table(
         "simulates": "a simulation is not archived",
         "kb": "only the one in use is carried",
         "run": "the linker's weights are not carried, so no run is live",
+        "opening": "an export waits for it",
         "revision": "only open pages need it",
         "settle_after": "a rest between jobs",
     },
