@@ -1,39 +1,108 @@
-"""Fits the weights of `best`'s general scorer, and shows how it does on a pack that it was not fitted on.
+"""Fits `best`'s general scorer, and shows how it does on a pack that it was not fitted on.
 
 python -m benchmarks.general_weights DATA [--write]
 """
 
 import argparse
 import json
-from dataclasses import replace
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from platformdirs import user_cache_path
+from safetensors.torch import save_file
+from scipy import sparse
 
+from annotation.candidates import prepare
 from annotation.consensus.table import Runs
+from annotation.records import Candidate, Document, Entity, Mention
+from annotation.search import NameIndex
 from benchmarks.packs import read_pack
 from learning.linking import general
 from learning.linking.corpus import Corpus
 from learning.linking.dsrm import Dsrm
 from learning.linking.encoder import Encoder
 from learning.linking.general import Observations
+from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import Lexicon
-from learning.linking.options import Columns, fit_weights
+from learning.linking.options import Columns, Options, fit_weights
+from learning.linking.ranker import FOLDS, Inputs, Ranker
 from learning.linking.settings import Settings
 from learning.linking.survey import Sources, observe
 
-# By pack: its splits, and every how manieth document is taken, so that no pack drowns the others.
+# By pack: its splits, then every how manieth document is taken as it is, without its candidates, and in the
+# poor form. No pack should drown the others, and projects come with less than these packs have.
 SAMPLES = {
-    "aida-conll": (("train",), 5),
-    "ncbi-disease": (("train",), 3),
-    "news-ood": (("test_ace2004", "test_aquaint"), 1),
-    "wikipedia-anchors": (("train",), 3),
+    "aida-conll": (("train",), 5, 10, 7),
+    "ncbi-disease": (("train",), 3, 0, 0),
+    "news-ood": (("test_ace2004", "test_aquaint"), 1, 0, 1),
+    "wikipedia-anchors": (("train",), 4, 14, 7),
 }
+SHORT_LIST, MISSING_PERCENT = 10, 12  # of the poor form's candidates
 # The ranking is held firmly to the prior, which is what carries over to a pack of another kind.
 BY_PRIOR = {"given": 3.0, "given_log_prior": 3.0, "searched": 2.0, "searched_log_prior": 3.0}
 RANKING_PRECISION, DOUBT_PRECISION = 25.0, 3.0
-PASSES = 2  # the coherence features depend on the weights
+PASSES = 1  # after the first, as the coherence features depend on the weights
+CAUTION = 4.0
+CPU = torch.device("cpu")
+
+
+@dataclass
+class Sample:
+    plain: Observations
+    altered: list[Observations]
+
+
+def _with_candidates(
+    documents: list[Document],
+    candidates: Callable[[Document, Mention], list[Candidate] | None],
+    index: NameIndex,
+) -> list[Document]:
+    copies = [
+        replace(d, mentions=[replace(m, candidates=candidates(d, m)) for m in d.mentions or ()])
+        for d in documents
+    ]
+    for document in copies:
+        prepare(document, index)
+    return copies
+
+
+def _poor_candidates(document: Document, mention: Mention) -> list[Candidate] | None:
+    """A short list that has an order and no priors, and lacks the answer for some names."""
+    if mention.generated:
+        return None
+    lacking = zlib.crc32(document.text[mention.start : mention.end].lower().encode()) % 100 < MISSING_PERCENT
+    ids = [c.id for c in mention.candidates or () if not (lacking and c.id == mention.gold)][:SHORT_LIST]
+    return [Candidate(entity, 1 / rank) for rank, entity in enumerate(ids, 1)]
+
+
+def samples(folder: Path, settings: Settings) -> Iterator[Sample]:
+    """With the encoder, then without."""
+    splits, plain, searched, poor = SAMPLES[folder.name]
+    pack = read_pack(folder, *splits)
+    documents = [document for split in splits for document in pack.splits[split]]
+    dsrm, lexicon = Dsrm.fit(pack.kb, [], settings).vectors(pack.kb), Lexicon(pack.kb)
+    forms = [(lexicon, pack.index, documents[::plain])]
+    if searched:
+        forms.append(
+            (lexicon, pack.index, _with_candidates(documents[1::searched], lambda *_: None, pack.index))
+        )
+    if poor:
+        bare = KnowledgeBase(Entity(e.id, e.name, e.description) for e in pack.kb.entities)
+        index = NameIndex.build(Path(pack.scratch.name, "bare"), bare.entities)
+        forms.append((Lexicon(bare), index, _with_candidates(documents[2::poor], _poor_candidates, index)))
+    for encoder in (Encoder(settings), Encoder(replace(settings, encoder=""))):
+        first, *others = (
+            observe(Sources(names, index, encoder, dsrm), Corpus(names, some)) for names, index, some in forms
+        )
+        yield Sample(first, others)
+
+
+def _label(case: Observations) -> np.ndarray:
+    return case.options.likelihood(case.coherence.corpus.evidence).round()
 
 
 def _fit(
@@ -51,9 +120,9 @@ def _fit(
     return dict(zip(columns[0], weights.round(2).tolist(), strict=True))
 
 
-def fit(cases: list[Observations]) -> general.Weights:
+def fit_linear(cases: list[Observations]) -> general.Weights:
     """First the ranking among candidates, then NIL and the unlisted."""
-    labels = [case.options.likelihood(case.coherence.corpus.evidence).round() for case in cases]
+    labels = list(map(_label, cases))
     among = [  # a mention whose entity is no candidate says nothing about the ranking
         np.maximum(label, case.options.runs.spread(case.options.runs.max(label * ~case.options.listed)))
         for case, label in zip(cases, labels, strict=True)
@@ -71,11 +140,30 @@ def fit(cases: list[Observations]) -> general.Weights:
     return weights | _fit(cases, doubts, bases, labels, DOUBT_PRECISION)
 
 
-def accuracy(case: Observations, weights: general.Weights) -> float:
-    """In-KB accuracy."""
-    found = case.options.distributions(
-        case.coherence.corpus.lexicon.kb, np.exp(general.score(case, weights)[0])
+def fit(found: list[Sample]) -> tuple[general.Weights, Ranker, list[np.ndarray]]:
+    """The linear model, the network, and each plain form's scores from the folds that left its documents out."""
+    cases = [sample.plain for sample in found]
+    weights = fit_linear(cases)
+    cases += [case for sample in found for case in sample.altered]
+    parts = [general.weighed(case, weights)[0] for case in cases]
+    lengths = np.concatenate([part.options.runs.lengths for part in parts])
+    corpora = [case.coherence.corpus for case in cases]
+    inputs = Inputs(
+        Options(sparse.csr_array(np.arange(lengths.max()) < lengths[:, None] - 2, dtype="f")),
+        np.concatenate([part.base for part in parts]),
+        np.concatenate([part.own for part in parts]),
+        np.concatenate([part.shared for part in parts]),
+        None,
+        np.array([int(c.fingerprints[at], 16) % FOLDS for c in corpora for at in c.document]),
     )
+    network, labels = Ranker.untrained(inputs, 0), np.concatenate(list(map(_label, cases)))
+    scores = network.fit(inputs, labels, np.arange(len(lengths)), 0, CPU, CAUTION)
+    return weights, network, np.split(scores, np.cumsum([len(case.options) for case in cases]))[: len(found)]
+
+
+def accuracy(case: Observations, scores: np.ndarray) -> float:
+    """In-KB accuracy."""
+    found = case.options.distributions(case.coherence.corpus.lexicon.kb, np.exp(scores))
     pairs = zip(case.coherence.corpus.mentions, found, strict=True)
     return float(np.mean([next(filter(None, found), None) == m.gold for m, found in pairs if m.gold]))
 
@@ -84,31 +172,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of packs")
     parser.add_argument("--cache", type=Path, default=user_cache_path("crowdlink"))
-    parser.add_argument("--write", action="store_true", help=f"replace {general.WEIGHTS_FILE.name}")
+    parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     arguments = parser.parse_args()
-    settings = Settings(arguments.cache)
-    variants = {"with encoder": settings, "without encoder": replace(settings, encoder="")}
-    cases: dict[str, list[Observations]] = {variant: [] for variant in variants}
-    for name, (splits, step) in SAMPLES.items():
-        pack = read_pack(arguments.data / name, *splits)
-        documents = [document for split in splits for document in pack.splits[split][::step]]
-        dsrm, lexicon = Dsrm.fit(pack.kb, [], settings).vectors(pack.kb), Lexicon(pack.kb)
-        for variant, chosen in variants.items():
-            sources = Sources(lexicon, pack.index, Encoder(chosen), dsrm)
-            cases[variant].append(observe(sources, Corpus(lexicon, documents)))
-    report(cases, arguments.write)
-
-
-def report(cases: dict[str, list[Observations]], write: bool) -> None:
-    weights = {variant: fit(found) for variant, found in cases.items()}
-    if write:
-        general.WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n")
+    found = [samples(arguments.data / name, Settings(arguments.cache)) for name in SAMPLES]
+    encoded, unencoded = map(list, zip(*found, strict=True))
+    weights, network, scores = fit(encoded)
+    plain_weights, plain_network, plain_scores = fit(unencoded)
+    if arguments.write:
+        both = {"with encoder": weights, "without encoder": plain_weights}
+        general.WEIGHTS_FILE.write_text(json.dumps(both, indent=1) + "\n")
+        save_file(network.tensors(), general.network_file(True))
+        save_file(plain_network.tensors(), general.network_file(False))
     print("| pack | prior | all four | the other three | all four, no encoder |\n|---|---|---|---|---|")
-    for name, case, plain in zip(SAMPLES, *cases.values(), strict=True):
-        others = fit([other for other in cases["with encoder"] if other is not case])
-        figures = [(case, found) for found in (BY_PRIOR, weights["with encoder"], others)]
-        figures.append((plain, weights["without encoder"]))
-        print(f"| {name} |", *(f"{accuracy(*figure):.3f} |" for figure in figures))
+    for place, (name, sample) in enumerate(zip(SAMPLES, encoded, strict=True)):
+        weights, network, _ = fit([other for other in encoded if other is not sample])
+        left_out = network.scores(general.weighed(sample.plain, weights)[0], CPU)
+        prior = general.weighed(sample.plain, BY_PRIOR)[0].base
+        figures = [accuracy(sample.plain, found) for found in (prior, scores[place], left_out)]
+        figures.append(accuracy(unencoded[place].plain, plain_scores[place]))
+        print(f"| {name} |", *(f"{figure:.3f} |" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from learning.linking.dsrm import Dsrm
 from learning.linking.encoder import Encoder
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import Lexicon
+from learning.linking.memory import Memory
 from learning.linking.settings import Settings
 from learning.linking.survey import Sources
 
@@ -78,9 +79,11 @@ class Trial:
 
         def run(name: str, sources: Sources = sources, change: Callable[[Case], Case] = lambda c: c) -> None:
             settings = replace(SETTINGS, encoder=sources.encoder.name)
-            case = examine(sources, dcnn, self.train, [] if name == "no memory of names" else None)
+            case = examine(
+                sources, dcnn, self.train, Memory([], {}) if name == "no memory of names" else None
+            )
             best, _ = Best.fit(change(case), settings, None)
-            case = change(examine(sources, dcnn, without_labels(self.test), best.votes))
+            case = change(examine(sources, dcnn, without_labels(self.test), best.memory))
             report(name, self.test, case.suggestions(best.probabilities(case, settings)))
 
         run("all parts")

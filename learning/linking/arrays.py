@@ -71,7 +71,20 @@ def table(
     return sparse.csr_array((np.asarray(values, np.float32), places), shape)
 
 
+def summing(groups: np.ndarray, count: int) -> sparse.csr_array:
+    """(count, members) Multiplied with rows, it adds up those of each group."""
+    return table(groups, np.arange(len(groups)), np.ones(len(groups)), (count, len(groups)))
+
+
 def table_of(entries: list[tuple[int, int, float]], shape: tuple[int, int]) -> sparse.csr_array:
     """`table` from (row, column, value)."""
     rows, columns, values = np.reshape(entries, (-1, 3)).T
     return table(rows, columns, values, shape)
+
+
+def strongest(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Keeps each row's highest values."""
+    entries = matrix.tocsr().sorted_indices().tocoo()
+    order = np.lexsort((-entries.data, entries.row))
+    kept = order[np.arange(len(order)) - entries.row.searchsorted(entries.row) < count]
+    return table(entries.row[kept], entries.col[kept], entries.data[kept], matrix.shape)

@@ -6,24 +6,25 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import safetensors.numpy
 from safetensors.torch import load_file, save_file
 
 from learning.linking.case import Case
 from learning.linking.device import choose_device
-from learning.linking.memory import Vote
+from learning.linking.memory import Memory
 from learning.linking.ranker import FOLDS, UNSEEN, Inputs, Ranker
 from learning.linking.settings import Settings
 from learning.linking.stages import Stages
 
 STAGES = ("alone", "together")
-SUMMARY_FILE = "best.json"
+SUMMARY_FILE, CONTEXTS_FILE = "best.json", "contexts.safetensors"
 
 
 @dataclass
 class Best:
     rankers: dict[str, Ranker]  # by stage; none without labels
     recipe: str  # the features that the rankers were fitted on
-    votes: list[Vote]
+    memory: Memory
     seen: set[str]  # the fingerprints of the documents that had labels
     warm: bool = False  # whether its rankers started from the last run's
 
@@ -32,7 +33,7 @@ class Best:
         """The linker, and the (options,) probabilities that it gives the case."""
         corpus, device = case.corpus, choose_device(settings.device)
         labelled = np.flatnonzero(corpus.labelled)
-        best = cls({}, "", case.votes, {corpus.fingerprints[at] for at in corpus.document[labelled]})
+        best = cls({}, "", case.memory, {corpus.fingerprints[at] for at in corpus.document[labelled]})
         if not len(labelled):
             return best, best.probabilities(case, settings)
         stages = Stages(case, settings, best._folds(case))
@@ -70,7 +71,9 @@ class Best:
         folder.mkdir(parents=True, exist_ok=True)
         for stage, ranker in self.rankers.items():
             save_file(ranker.tensors(), folder / f"{stage}.safetensors")
-        summary = {"recipe": self.recipe, "votes": self.votes, "seen": sorted(self.seen)}
+        if self.memory.votes:
+            safetensors.numpy.save_file(self.memory.contexts, folder / CONTEXTS_FILE)
+        summary = {"recipe": self.recipe, "votes": self.memory.votes, "seen": sorted(self.seen)}
         (folder / SUMMARY_FILE).write_text(json.dumps(summary))
 
     @classmethod
@@ -79,4 +82,7 @@ class Best:
         rankers = {
             stage: Ranker(load_file(folder / f"{stage}.safetensors")) for stage in STAGES if summary["recipe"]
         }
-        return cls(rankers, summary["recipe"], list(map(tuple, summary["votes"])), set(summary["seen"]))
+        contexts = folder / CONTEXTS_FILE
+        votes = list(map(tuple, summary["votes"]))
+        memory = Memory(votes, safetensors.numpy.load_file(contexts) if contexts.exists() else {})
+        return cls(rankers, summary["recipe"], memory, set(summary["seen"]))

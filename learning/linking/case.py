@@ -9,14 +9,14 @@ import numpy as np
 
 from annotation.records import Distribution, Document
 from learning.linking import features
+from learning.linking.arrays import strongest
 from learning.linking.coherence import Coherence
 from learning.linking.corpus import Corpus
 from learning.linking.cues import Cues, find_cues
 from learning.linking.decl import DeepCrowdFeatures
-from learning.linking.memory import Vote, cast_votes, recall
+from learning.linking.memory import Memory, precedent_features, recall
 from learning.linking.options import Columns, Options
 from learning.linking.survey import Sources, Survey
-from learning.linking.widening import strongest
 
 # The shortlist: the general scorer's first few, those it gives a chance, and those that labels point to.
 FEWEST, MOST, LEAST_CHANCE = 2, 16, 1e-3
@@ -35,7 +35,7 @@ class Case:
     learnt: Columns  # from the labels of other documents
     coherence: Coherence
     cues: Cues
-    votes: list[Vote]
+    memory: Memory
 
     def suggestions(self, probabilities: np.ndarray) -> list[list[Distribution]]:
         """By document and mention. The general scorer shares out what is left beside the shortlist."""
@@ -52,14 +52,15 @@ def examine(
     sources: Sources,
     dcnn: DeepCrowdFeatures | None,
     documents: Sequence[Document],
-    votes: list[Vote] | None = None,
+    memory: Memory | None = None,
     earlier_survey: Path | None = None,
 ) -> Case:
-    """The documents have at least one mention. Without `votes`, their own labels cast them."""
+    """The documents have at least one mention. Without a `memory`, their own labels make one."""
     corpus = Corpus(sources.lexicon, documents)
     survey = Survey.of(sources, corpus, earlier_survey)
-    votes = cast_votes(corpus) if votes is None else votes
-    recalled = recall(votes, corpus, sources.encoder)
+    contexts = sources.encoder.contexts(documents)
+    memory = memory or Memory.of(corpus, contexts)
+    recalled = recall(memory.votes, corpus, sources.encoder)
     chances = survey.options.matrix(np.exp(survey.scores) * survey.options.listed)
     likely = strongest(chances, FEWEST) + strongest(chances * (chances >= LEAST_CHANCE), MOST)
     remembered = recalled.same, recalled.similar * (recalled.similar >= LEAST_SAY)
@@ -77,10 +78,12 @@ def examine(
         options,
         options.log_softmax(general),
         columns | {"unsurveyed": ~surveyed},
-        recalled.features(corpus, options) | features.dcnn_features(corpus, options, dcnn),
+        recalled.features(options)
+        | precedent_features(memory, corpus, options, contexts)
+        | features.dcnn_features(corpus, options, dcnn),
         Coherence(corpus, options, spaces),
-        find_cues(corpus, options, sources.encoder.contexts(corpus.documents), spaces["encoder"]),
-        votes,
+        find_cues(corpus, options, contexts, spaces["encoder"]),
+        memory,
     )
 
 

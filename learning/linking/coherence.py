@@ -10,11 +10,11 @@ from scipy import sparse
 
 from learning.linking.arrays import dots, table
 from learning.linking.corpus import Corpus
+from learning.linking.encoder import faint
 from learning.linking.options import Columns, Options
 
 NODES_PER_CHUNK = 50_000
 LEAST_WEIGHT = 0.002  # less says nothing about the topic
-LEAST_SENSE = 0.2  # of an unmarked name
 
 
 class Circles:
@@ -57,22 +57,16 @@ class Coherence:
         self.order = np.lexsort((np.array([m.start for m in corpus.mentions]), corpus.document))
         self.scopes = Circles(self.links, corpus.scope[options.mention], options.column)
         self.voices = Circles(self.links, corpus.voice[options.mention], options.column)
-        self.scope_of_voice = corpus.scope[np.unique(corpus.voice, return_index=True)[1]]
-        voices = len(self.scope_of_voice)
-        self.in_scope = table(
-            self.scope_of_voice, np.arange(voices), np.ones(voices), (len(corpus.documents), voices)
-        )
+        self.scope_of_voice, self.in_scope = corpus.scope_of_voice, corpus.voices_of_scopes
         self.others = np.bincount(self.scope_of_voice)[corpus.scope][options.mention] - 1
 
     def named_features(self, related: Callable[[np.ndarray], np.ndarray]) -> Columns:
         """Support from the other names in their usual senses, whether or not they are marked as mentions."""
         corpus, options = self.corpus, self.options
-        senses = corpus.lexicon.senses * (corpus.lexicon.senses >= LEAST_SENSE)
-        senses.resize(senses.shape[0], corpus.width)
-        spotted = (corpus.unmarked @ senses).tocoo()
+        spotted = corpus.unmarked_senses.tocoo()
         columns = np.append(options.column, spotted.col)
-        circles = Circles(self.links, np.append(corpus.document[options.mention], spotted.row), columns)
-        weights = np.append(np.zeros(len(options)), spotted.data.clip(max=1))
+        circles = Circles(self.links, np.append(corpus.scope[options.mention], spotted.row), columns)
+        weights = np.append(np.zeros(len(options)), spotted.data)
         unmarked = circles.support(weights, self.rarity[columns])[:, : len(options)]
         weights = self._weights(options.read(corpus.offered))
         same, to, back, _, rare = unmarked + self._support(weights)
@@ -80,14 +74,12 @@ class Coherence:
         weights *= self.rarity[options.column]
         own = self._by_voice(weights) @ self.spaces["dsrm"]
         rows, places = np.unique(spotted.col, return_inverse=True)
-        rare_spotted = spotted.data.clip(max=1) * self.rarity[spotted.col]
-        named = table(
-            corpus.scope_of_document[spotted.row], places, rare_spotted, (len(corpus.documents), len(rows))
-        )
+        rare_spotted = spotted.data * self.rarity[spotted.col]
+        named = table(spotted.row, places, rare_spotted, (len(corpus.documents), len(rows)))
         topic = (named @ related(rows) + self.in_scope @ own)[self.scope_of_voice] - own
         return {
             "named_same": same.clip(max=1),
-            "named_in_full": options.read(corpus.full_names @ senses),
+            "named_in_full": options.read(corpus.full_names @ corpus.senses),
             "named_links": np.log1p(to + back),
             "named_any_link": np.log1p(20 * (to + back)) / 3,
             "named_rare_links": np.log1p(5 * rare),
@@ -110,9 +102,8 @@ class Coherence:
         return table(self.corpus.voice[options.mention[kept]], options.place[kept], weights[kept], shape)
 
     def _match(self, topics: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """(options,) from (voices, dimensions). A faint topic counts for less."""
-        topics = topics / (np.linalg.norm(topics, axis=1, keepdims=True) + 0.5)
-        return 3 * dots(topics, self.corpus.voice[self.options.mention], vectors, self.options.place)
+        """(options,) from (voices, dimensions)."""
+        return 3 * dots(faint(topics), self.corpus.voice[self.options.mention], vectors, self.options.place)
 
     def features(self, belief: np.ndarray) -> Columns:
         """`belief` is (options,). No feature of a mention depends on the beliefs about its own name."""

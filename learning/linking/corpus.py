@@ -12,16 +12,19 @@ import numpy as np
 from scipy import sparse
 
 from annotation.candidates import abbreviations
-from annotation.records import NIL, Candidate, Document, Mention, name_key
+from annotation.records import Candidate, Document, Mention, name_key
 from annotation.spelling import WORD
-from learning.linking.arrays import numbered, table, table_of
+from learning.linking.arrays import numbered, summing, table, table_of
 from learning.linking.graph import document_groups
-from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import LONGEST_NAME, Lexicon, spelling
 from learning.linking.vector_cache import content_key
 
 CERTAIN = 25.0  # the log-evidence of a gold label, and the most that answers can reach
 LEAST_PRIOR = 1e-4
+LEAST_SENSE, LEAST_USUAL_PRIOR = (
+    0.2,
+    0.05,
+)  # of an unmarked name and of a mention, to say something of the topic
 MOST_FULL_NAMES = 4  # of one short form
 LONGEST_QUERY = 200  # characters
 
@@ -29,10 +32,6 @@ LONGEST_QUERY = 200  # characters
 def fingerprint(document: Document) -> str:
     """Stays the same from run to run. An id alone would not do: other files use the same ids."""
     return content_key(document.id, document.text).hex()[:16]
-
-
-def columns_of(kb: KnowledgeBase) -> dict[str, int]:
-    return kb.rows | {NIL: len(kb)}
 
 
 def priors(candidates: list[Candidate] | None) -> dict[str, float]:
@@ -84,6 +83,7 @@ class Corpus:
         self.scope = self.scope_of_document[self.document]
         self.usage = numbered(zip(self.document.tolist(), keys, strict=True))[1]
         self.voice = numbered(zip(self.scope.tolist(), keys, strict=True))[1]  # one name in one scope
+        self.scope_of_voice = self.scope[np.unique(self.voice, return_index=True)[1]]
         self.first = np.unique(self.usage, return_index=True)[1]  # (usages,) the first mention of each
         defined = [abbreviations(document.text) for document in documents]
         self.queries, self.query = numbered(
@@ -99,7 +99,7 @@ class Corpus:
 
     def by_entity(self, values: Sequence[dict[str, float]]) -> sparse.csr_array:
         """(values, width) Entities that have left the KB are dropped."""
-        columns = columns_of(self.lexicon.kb)
+        columns = self.lexicon.columns
         found = [(n, columns[e], v) for n, row in enumerate(values) for e, v in row.items() if e in columns]
         return table_of(found, (len(values), self.width))
 
@@ -121,7 +121,19 @@ class Corpus:
     @cached_property
     def by_usage(self) -> sparse.csr_array:
         """(usages, mentions) Sums the mentions of each usage."""
-        return table(self.usage, np.arange(len(self)), np.ones(len(self)), (len(self.first), len(self)))
+        return summing(self.usage, len(self.first))
+
+    @cached_property
+    def voices_of_scopes(self) -> sparse.csr_array:
+        """(documents, voices) Sums the voices of each scope."""
+        return summing(self.scope_of_voice, len(self.documents))
+
+    @cached_property
+    def usual_senses(self) -> sparse.csr_array:
+        """(voices, width) What each name would mean by its priors alone."""
+        sums = summing(self.voice, len(self.scope_of_voice)) @ self.offered
+        means = sparse.diags_array(1 / np.bincount(self.voice), dtype=np.float32) @ sums
+        return means * (means >= LEAST_USUAL_PRIOR)
 
     @cached_property
     def usage_evidence(self) -> sparse.csr_array:
@@ -146,6 +158,19 @@ class Corpus:
         rows = np.arange(len(self.documents)).repeat([len(places) for places in self._unmarked])
         columns = [place for places in self._unmarked for place in places]
         return table(rows, columns, np.ones(len(rows)), (len(self.documents), len(self.lexicon.names)))
+
+    @cached_property
+    def senses(self) -> sparse.csr_array:
+        """(names, width) The likely senses of each of the KB's names."""
+        senses = self.lexicon.senses * (self.lexicon.senses >= LEAST_SENSE)
+        senses.resize(senses.shape[0], self.width)
+        return senses
+
+    @cached_property
+    def unmarked_senses(self) -> sparse.csr_array:
+        """(documents, width) By scope, what the unmarked names usually mean."""
+        by_scope = summing(self.scope_of_document, len(self.documents)) @ self.unmarked
+        return (by_scope @ self.senses).minimum(1)
 
     @cached_property
     def full_mentions(self) -> sparse.csr_array:

@@ -145,14 +145,19 @@ def _tagger(name: str, device: str) -> Any:
     from transformers import AutoModelForTokenClassification, AutoTokenizer, logging, pipeline
 
     from learning.linking.device import choose_device
+    from learning.linking.pretrained import local_first
 
     logging.set_verbosity_error()  # its report of unused weights reads like a failure
     logging.disable_progress_bar()
     try:
-        model, loading = AutoModelForTokenClassification.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        model, loading = local_first(
+            AutoModelForTokenClassification.from_pretrained,
+            name,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = local_first(AutoTokenizer.from_pretrained, name, trust_remote_code=False)
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"The NER model {name!r} could not be loaded or downloaded: {error}") from error
     if loading["missing_keys"]:

@@ -3,18 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from annotation.errors import InputError
 from annotation.records import Document, Entity, Progress, no_progress
-from learning.linking.device import choose_device, mixed_precision
+from learning.linking.device import choose_device
 from learning.linking.settings import Settings
+from learning.linking.transformer import Transformer, open_transformer
 from learning.linking.vector_cache import VectorCache, content_key
 
 T = TypeVar("T")
@@ -23,9 +25,9 @@ TEXT_TOKENS = 40  # of a name, or of an entity's name and description
 TEXT_CHARACTERS = 8 * TEXT_TOKENS
 WINDOW_TOKENS = 128  # documents are read in windows of the length that sentence encoders are trained on
 NEARBY_TOKENS = 12  # on either side of a mention
-TOKENS_PER_BATCH = 1024
+TOKENS_PER_BATCH = {"cpu": 512, "cuda": 16_384}
 TEXTS_PER_WRITE = 4096  # what a cancelled job keeps
-DOCUMENTS_PER_WRITE = 64
+CHARACTERS_PER_WRITE = 400_000  # of documents
 DESCRIBING_TYPES = 3
 ASIDE = re.compile(r" ?\([^()]*\)")  # dates and pronunciations, mostly
 
@@ -41,6 +43,16 @@ class Contexts:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def faint(sums: np.ndarray) -> np.ndarray:
+    """Like `unit`, but a sum of few or scattered vectors stays short, and so counts for less."""
+    return sums / (np.linalg.norm(sums, axis=-1, keepdims=True) + 0.5)
+
+
+def beyond(contexts: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """All candidates resemble the name. What tells them apart is at right angles to it."""
+    return unit(contexts - np.vecdot(contexts, names)[:, None] * names)
 
 
 def describe(entity: Entity) -> str:
@@ -78,8 +90,9 @@ class Encoder:
         counts = [len(document.mentions or ()) for document in documents]
         if not self.name or not documents:
             return Contexts(*np.zeros((3, sum(counts), self.dimensions), np.float32))
+        per_write = 1 + CHARACTERS_PER_WRITE * len(documents) // sum(1 + len(d.text) for d in documents)
         found = self._cached(
-            documents, self._document_key, self._encode_documents, DOCUMENTS_PER_WRITE, "Encoding documents"
+            documents, self._document_key, self._encode_documents, per_write, "Encoding documents"
         )
         rows = [vectors.reshape(-1, self.dimensions) for vectors in found]
         return Contexts(
@@ -120,65 +133,69 @@ class Encoder:
         )
 
     @cached_property
-    def _model(self) -> Any:
-        from sentence_transformers import SentenceTransformer
-        from transformers.utils.logging import disable_progress_bar
+    def _model(self) -> Transformer:
+        return open_transformer(self.name, self.device, self.cache.path.with_suffix(""))
 
-        disable_progress_bar()
-        try:
-            model = SentenceTransformer(
-                self.name, device=str(self.device), model_kwargs={"use_safetensors": True}
-            )
-        except Exception as error:  # the hub, its HTTP client and the model's own loader each raise their own
-            cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-            raise InputError(
-                f"The encoder {self.name!r} could not be loaded: {cause}. Name another model or a folder "
-                'that holds one in the encoder setting, or set encoder="" to go on without.'
-            ) from error
-        return model.eval()
-
-    def _read(self, windows: list[list[int]]) -> Iterator[tuple[int, np.ndarray]]:
-        """The position and (tokens, dimensions) output of each window, in batches of one length."""
+    def _read(self, pieces: Sequence[Sequence[int]]) -> Iterator[tuple[int, np.ndarray]]:
+        """The position and (2 + tokens, dimensions) output of each piece, in batches of one length."""
+        model = self._model
+        opening, closing = np.split(np.array(model.tokenizer.encode("").ids, np.int64), [1])
         by_length: dict[int, list[int]] = {}
-        for position, window in enumerate(windows):
-            by_length.setdefault(len(window), []).append(position)
-        for length, positions in by_length.items():
-            size = TOKENS_PER_BATCH // length
-            for start in range(0, len(positions), size):
-                some = positions[start : start + size]
-                ids = torch.tensor([windows[position] for position in some], device=self.device)
-                with torch.inference_mode(), mixed_precision(self.device):
-                    output = self._model[0]({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
-                yield from zip(some, output["token_embeddings"].float().cpu().numpy(), strict=True)
+        for position, piece in enumerate(pieces):
+            by_length.setdefault(len(piece), []).append(position)
+        batches = [
+            positions[start : start + size]
+            for length, positions in by_length.items()
+            for size in [TOKENS_PER_BATCH[self.device.type] // (length + 2)]
+            for start in range(0, len(positions), size)
+        ]
+
+        def read(batch: list[int]) -> np.ndarray:
+            return model.read(np.array([[*opening, *pieces[n], *closing] for n in batch], np.int64))
+
+        with ThreadPoolExecutor(torch.get_num_threads() if self.device.type == "cpu" else 1) as pool:
+            for batch, output in zip(batches, pool.map(read, batches), strict=True):
+                yield from zip(batch, output, strict=True)
 
     def _encode_texts(self, texts: list[str]) -> list[np.ndarray]:
-        windows = self._model.tokenizer(texts, truncation=True, max_length=TEXT_TOKENS)["input_ids"]
-        means = {position: unit(tokens.mean(axis=0)) for position, tokens in self._read(windows)}
+        cuts = self._model.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        read = self._read([cut.ids[: TEXT_TOKENS - 2] for cut in cuts])
+        means = {position: unit(tokens.mean(axis=0)) for position, tokens in read}
         return [means[position] for position in range(len(texts))]
 
     def _encode_documents(self, documents: list[Document]) -> list[np.ndarray]:
-        return [self._encode_document(document) for document in documents]
+        cuts = [self._words(document.text) for document in documents]
+        windows = [np.array_split(ids, max(1, -(-len(ids) // WINDOW_TOKENS))) for ids, _, _ in cuts]
+        outputs = dict(self._read([piece.tolist() for pieces in windows for piece in pieces]))
+        numbers = count()
+        return [
+            _pooled(
+                document,
+                np.concatenate([outputs[next(numbers)][1 : 1 + len(piece)] for piece in pieces]),
+                starts,
+                ends,
+            )
+            for document, pieces, (_, starts, ends) in zip(documents, windows, cuts, strict=True)
+        ]
 
-    def _encode_document(self, document: Document) -> np.ndarray:
-        """(1 + 2 * mentions, dimensions): the document, then each mention's span and what is nearby."""
-        tokenizer = self._model.tokenizer
-        cut = tokenizer(document.text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        mentions = document.mentions or []
-        # Figures and punctuation are half of some texts, and say little about the topic.
-        read = [any(map(str.isalpha, document.text[start:end])) for start, end in cut["offset_mapping"]]
-        if not any(read):
-            return np.zeros((1 + 2 * len(mentions), self.dimensions))
-        ids, (starts, ends) = np.array(cut["input_ids"])[read], np.array(cut["offset_mapping"])[read].T
-        opening, closing = tokenizer("")["input_ids"][:1], tokenizer("")["input_ids"][1:]
-        pieces = np.array_split(ids, -(-len(ids) // WINDOW_TOKENS))
-        outputs = dict(self._read([[*opening, *piece.tolist(), *closing] for piece in pieces]))
-        tokens = np.concatenate([outputs[n][len(opening) :][: len(piece)] for n, piece in enumerate(pieces)])
-        rows = [tokens.sum(axis=0)]
-        for mention in mentions:
-            first, last = int(ends.searchsorted(mention.start, "right")), starts.searchsorted(mention.end)
-            rows.append(tokens[first:last].sum(axis=0))
-            rows.append(tokens[max(0, first - NEARBY_TOKENS) : last + NEARBY_TOKENS].sum(axis=0))
-        return unit(np.array(rows))
+    def _words(self, text: str) -> np.ndarray:
+        """(3, tokens) Ids, starts and ends. Figures and punctuation are half of some texts, and say little."""
+        cut = self._model.tokenizer.encode(text, add_special_tokens=False)
+        tokens = zip(cut.ids, cut.offsets, strict=True)
+        kept = [
+            (token, start, end) for token, (start, end) in tokens if any(map(str.isalpha, text[start:end]))
+        ]
+        return np.array(kept, np.int64).reshape(-1, 3).T
+
+
+def _pooled(document: Document, tokens: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """(1 + 2 * mentions, dimensions): the document, then each mention's span and what is nearby."""
+    rows = [tokens.sum(axis=0)]
+    for mention in document.mentions or ():
+        first, last = int(ends.searchsorted(mention.start, "right")), starts.searchsorted(mention.end)
+        rows.append(tokens[first:last].sum(axis=0))
+        rows.append(tokens[max(0, first - NEARBY_TOKENS) : last + NEARBY_TOKENS].sum(axis=0))
+    return unit(np.array(rows))
 
 
 def _identity(name: str) -> str:

@@ -5,20 +5,17 @@ from itertools import chain, islice
 
 import numpy as np
 from rapidfuzz import fuzz, process
-from scipy import sparse
 
 from annotation.consensus.table import Runs
 from annotation.records import Candidate
 from annotation.spelling import words_of
 from learning.linking.arrays import cells, dots, sparse_dots
+from learning.linking.atlas import Atlas
 from learning.linking.corpus import Corpus
 from learning.linking.decl import DeepCrowdFeatures
-from learning.linking.encoder import Contexts, Encoder, unit
+from learning.linking.encoder import Contexts, beyond
 from learning.linking.lexicon import bags, bare_name, spelling
 from learning.linking.options import Columns, Options
-
-NEARBY_CHARACTERS, ADJACENT_CHARACTERS = 80, 14
-DESCRIPTION_CHARACTERS = 500
 
 
 def prior_features(corpus: Corpus, options: Options) -> Columns:
@@ -40,7 +37,7 @@ def prior_features(corpus: Corpus, options: Options) -> Columns:
     }
 
 
-def name_features(corpus: Corpus, options: Options, encoder: Encoder, query_vectors: np.ndarray) -> Columns:
+def name_features(corpus: Corpus, options: Options, atlas: Atlas, query_vectors: np.ndarray) -> Columns:
     """How well the mention matches the best of the candidate's names, worked out once for each pair."""
     lexicon, listed = corpus.lexicon, options.listed
     keys = corpus.query[options.mention[listed]] * options.width + options.column[listed]
@@ -56,14 +53,14 @@ def name_features(corpus: Corpus, options: Options, encoder: Encoder, query_vect
     unordered = (
         process.cpdist(_sorted_words(queries)[asked], _sorted_words(names)[alias], scorer=fuzz.ratio) / 100
     )
-    cosine = dots(query_vectors, asked, encoder.texts(list(names)), alias)
+    cosine = dots(query_vectors, asked, atlas.name_vectors(places), alias)
     query_words, name_words = bags(map(str.split, queries)), bags(map(str.split, names))
     shared = sparse_dots(query_words * lexicon.rarity, asked, name_words, alias)
     query_weight, name_weight = (query_words @ lexicon.rarity)[asked], (name_words @ lexicon.rarity)[alias]
     sense = each.max(same * cells(lexicon.senses, aliases.indices, each.spread(entity)))
     entities = [lexicon.kb.entities[row] for row in options.entities]
     place = options.entities.searchsorted(entity)
-    titles = np.array([spelling(e.name) for e in entities], object)[place]
+    titles = np.array([lexicon.names[title] for title in lexicon.titles[entity]], object)
     initials = np.array(["".join(word[0] for word in words_of(bare_name(e))) for e in entities], object)[
         place
     ]
@@ -85,50 +82,7 @@ def name_features(corpus: Corpus, options: Options, encoder: Encoder, query_vect
         "name_cosine_sharp": each.max(cosine).clip(0) ** 6,
         "mean_name_cosine": each.sum(cosine) / each.lengths * 2,
     }
-    return {name: _on_candidates(options, values[pair]) for name, values in by_pair.items()}
-
-
-def word_features(corpus: Corpus, options: Options) -> Columns:
-    """Words that the candidate shares with the document, beyond those of the mention itself."""
-    rarity, listed = corpus.lexicon.rarity, options.listed
-    mention, place = options.mention[listed], options.place[listed]
-    entities = [corpus.lexicon.kb.entities[row] for row in options.entities]
-    own = bags(map(words_of, corpus.texts))
-    in_document = bags(words_of(document.text) for document in corpus.documents)
-    nearby, adjacent = (
-        bags(
-            words_of(document.text[max(0, m.start - reach) : m.end + reach])
-            for document in corpus.documents
-            for m in document.mentions or ()
-        )
-        for reach in (NEARBY_CHARACTERS, ADJACENT_CHARACTERS)
-    )
-
-    def shared(entity_words: sparse.csr_array) -> list[np.ndarray]:
-        """With the mention; then, apart from that, with the document and with what is nearby."""
-        with_own = sparse_dots(entity_words, place, own, mention)
-        with_document = sparse_dots(in_document, corpus.document[mention], entity_words, place)
-        with_nearby = sparse_dots(nearby, mention, entity_words, place)
-        return [with_own, (with_document - with_own).clip(0), (with_nearby - with_own).clip(0)]
-
-    title = sparse.csr_array(bags(words_of(entity.name) for entity in entities) * rarity)
-    title_own, title_document, title_nearby = shared(title)
-    rest = title.sum(axis=1)[place] - title_own
-    texts = (words_of(f"{e.name} {e.description[:DESCRIPTION_CHARACTERS]}") for e in entities)
-    text = sparse.csr_array(bags(texts) * rarity**2)
-    text_own, text_document, text_nearby = shared(text)
-    found = {
-        "title_rest": np.log1p(rest.clip(0)),
-        "title_in_document": title_document / (rest + 0.1),
-        "title_nearby": title_nearby / (rest + 0.1),
-        "title_adjacent": (sparse_dots(adjacent, mention, title, place) - title_own).clip(0) / (rest + 0.1),
-        "mention_in_text": text_own / (own @ rarity**2 + 1e-6)[mention],
-        "text_in_document": np.log1p(2 * text_document),
-        "text_share_in_document": 3 * text_document / (text.sum(axis=1)[place] - text_own + 0.5),
-        "text_nearby": np.log1p(2 * text_nearby),
-        "described": np.array([bool(entity.description) for entity in entities])[place],
-    }
-    return {name: _on_candidates(options, values) for name, values in found.items()}
+    return {name: options.of_candidates(values[pair]) for name, values in by_pair.items()}
 
 
 def context_features(
@@ -138,26 +92,16 @@ def context_features(
     by_name = dots(names, options.mention, entities, options.place)
     found = {"entity_cosine": 4 * by_name}
     for kind, vectors in vars(contexts).items():
-        # All candidates resemble the name. What tells them apart is at right angles to it.
-        beyond = unit(vectors - np.vecdot(vectors, names)[:, None] * names)
-        cosine = dots(beyond, options.mention, entities, options.place)
+        cosine = dots(beyond(vectors, names), options.mention, entities, options.place)
         found[f"{kind}_cosine"] = 6 * cosine / np.sqrt(1.05 - by_name**2)
     return found
 
 
-def spelling_features(corpus: Corpus, options: Options) -> Columns:
-    """Capitals, which the other features fold away: "turkey" is seldom "Turkey"."""
-    entities = [corpus.lexicon.kb.entities[row] for row in options.entities]
-    uses = [{alias.text: alias.count for alias in entity.aliases} for entity in entities]
-    lower = [sum(n for text, n in u.items() if text.islower()) / (sum(u.values()) + 0.5) for u in uses]
-    pairs = zip(options.mention[options.listed].tolist(), options.place[options.listed].tolist(), strict=True)
-    same = _on_candidates(options, np.array([uses[place].get(corpus.texts[m], 0) for m, place in pairs]))
-    is_lower = options.runs.spread(np.array([text.islower() for text in corpus.texts]))
-    return {
-        "spelling_count": np.log1p(same) / 2,
-        "spelling_sense": same / options.runs.spread(options.runs.sum(same) + 0.5),
-        "case_agrees": np.sqrt(options.of_entities(lower)) * np.where(is_lower, 1, -1),
-    }
+def fit_features(atlas: Atlas, options: Options, in_context: np.ndarray) -> Columns:
+    """The match by which candidates are found from their context."""
+    keys = np.pad(atlas.keys(options.entities), ((0, 2), (0, 0)))
+    fit = dots(in_context, options.mention, keys, options.place)
+    return {"fit": fit, "fit_behind": 2 * options.behind_best(fit)}
 
 
 def dcnn_features(corpus: Corpus, options: Options, dcnn: DeepCrowdFeatures | None) -> Columns:
@@ -173,7 +117,7 @@ def dcnn_features(corpus: Corpus, options: Options, dcnn: DeepCrowdFeatures | No
         for d in corpus.documents
     ]
     cosines = np.concatenate([*chain.from_iterable(dcnn.similarities(kb, documents))])
-    return {"dcnn": 3 * _on_candidates(options, cosines)}
+    return {"dcnn": 3 * options.of_candidates(cosines)}
 
 
 def mention_features(corpus: Corpus, options: Options) -> Columns:
@@ -190,12 +134,6 @@ def mention_features(corpus: Corpus, options: Options) -> Columns:
     }
     flags = {"nil": options.nil, "unlisted": options.unlisted}
     return flags | {name: options.runs.spread(values) for name, values in by_mention.items()}
-
-
-def _on_candidates(options: Options, values: np.ndarray) -> np.ndarray:
-    column = np.zeros(len(options), np.float32)
-    column[options.listed] = values
-    return column
 
 
 def _sorted_words(names: np.ndarray) -> np.ndarray:

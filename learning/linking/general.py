@@ -1,4 +1,4 @@
-"""The scorer that needs no labels: one linear model, with the same weights for every project.
+"""The scorer that needs no labels: a linear model and a small network, the same for every project.
 
 `python -m benchmarks.general_weights` fits them.
 """
@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
+from safetensors.torch import load_file
 
 from learning.linking.coherence import Coherence
+from learning.linking.features import mention_features
 from learning.linking.options import Columns, Options
+from learning.linking.ranker import UNSEEN, Inputs, Ranker, stacked
 
 WEIGHTS_FILE = Path(__file__).with_name("general_weights.json")
 ROUNDS = 2  # of passing beliefs between the names of a document
@@ -39,6 +43,10 @@ class Observations:
 
 def general_weights(with_encoder: bool) -> Weights:
     return json.loads(WEIGHTS_FILE.read_text())["with encoder" if with_encoder else "without encoder"]
+
+
+def network_file(with_encoder: bool) -> Path:
+    return WEIGHTS_FILE.with_name(f"general_{'with' if with_encoder else 'without'}_encoder.safetensors")
 
 
 def weigh(columns: Columns, weights: Weights) -> np.ndarray:
@@ -73,9 +81,18 @@ def rank(seen: Observations, weights: Weights) -> tuple[np.ndarray, Columns]:
     return ranked, coherence
 
 
-def score(seen: Observations, weights: Weights) -> tuple[np.ndarray, Columns]:
-    """(options,) Log-probabilities, and the coherence features."""
-    options = seen.options
+def weighed(seen: Observations, weights: Weights) -> tuple[Inputs, Columns]:
+    """The linear model's log-probabilities as the network's inputs, and all features."""
+    options, corpus = seen.options, seen.coherence.corpus
     ranked, coherence = rank(seen, weights)
-    doubt = weigh(doubts(options, seen.columns | coherence, ranked), weights)
-    return options.log_softmax(np.where(options.listed, ranked, doubt)), coherence
+    columns = seen.columns | coherence
+    doubt = weigh(doubts(options, columns, ranked), weights)
+    base = options.log_softmax(np.where(options.listed, ranked, doubt))
+    shared, folds = stacked(mention_features(corpus, options)), np.full(len(corpus), UNSEEN)
+    return Inputs(options, base, stacked(columns), shared, None, folds), columns
+
+
+def score(seen: Observations, with_encoder: bool, device: torch.device) -> tuple[np.ndarray, Columns]:
+    """(options,) Log-probabilities, and all features."""
+    inputs, columns = weighed(seen, general_weights(with_encoder))
+    return Ranker(load_file(network_file(with_encoder))).scores(inputs, device), columns

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 
-import msgspec
 import numpy as np
 from scipy import sparse
 
@@ -28,6 +27,8 @@ class KnowledgeBase:
     @cached_property
     def digest(self) -> str:
         """Changes when any entity does, or their order."""
+        import msgspec  # a host that only trains the networks may lack it
+
         return hashlib.sha256(msgspec.msgpack.encode(self.entities)).hexdigest()
 
     @cached_property

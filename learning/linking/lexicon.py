@@ -1,13 +1,13 @@
 """The names of a knowledge base and the words of its entities, as `best` looks them up."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from annotation.records import Entity
+from annotation.records import NIL, Entity
 from annotation.spelling import WORD, fold, words_of
 from learning.linking.arrays import numbered, table
 from learning.linking.dsrm_inputs import one_hot
@@ -16,6 +16,8 @@ from learning.linking.knowledge import KnowledgeBase
 QUALIFIER = re.compile(r" \([^()]*\)$|, .*")  # as in "Vela (ship)" and "Vela, Orbo County"
 LONGEST_NAME = 8  # words
 SHORTEST_LONE_WORD = 4  # characters of a one-word name that is worth spotting
+DESCRIPTION_CHARACTERS = 500
+STEM_CHARACTERS = 5
 WORD_BUCKETS = 2**18
 SAMPLED_ENTITIES = 10_000  # enough to tell common words from rare ones
 TRAIT_DIMENSIONS = 256
@@ -24,6 +26,11 @@ FEWEST_WITH_TRAIT = 3  # entities of the sample
 
 def spelling(text: str) -> str:
     return " ".join(words_of(text))
+
+
+def stems_of(text: str) -> list[str]:
+    """Crude, but it needs no word of the language, and joins "Egypt" with "Egyptians"."""
+    return [word.rstrip("s")[:STEM_CHARACTERS] for word in words_of(text)]
 
 
 def bare_name(entity: Entity) -> str:
@@ -44,7 +51,7 @@ class Lexicon:
         self.kb = kb
 
     @cached_property
-    def _spelt(self) -> tuple[list[str], sparse.csr_array]:
+    def _spelt(self) -> tuple[list[str], sparse.csr_array, np.ndarray]:
         spelt = [
             (row, text, count)
             for row, entity in enumerate(self.kb.entities)
@@ -54,7 +61,9 @@ class Lexicon:
             ).items()
         ]
         names, columns = numbered(spelling(text) for _, text, _ in spelt)
-        return names, table([s[0] for s in spelt], columns, [s[2] for s in spelt], (len(self.kb), len(names)))
+        rows = np.array([row for row, _, _ in spelt], np.int64)
+        counts = table(rows, columns, [count for _, _, count in spelt], (len(self.kb), len(names)))
+        return names, counts, columns[rows.searchsorted(np.arange(len(self.kb)))]
 
     @property
     def names(self) -> list[str]:
@@ -65,9 +74,19 @@ class Lexicon:
         """(entities, names) How often the entity goes by the name."""
         return self._spelt[1]
 
+    @property
+    def titles(self) -> np.ndarray:
+        """(entities,) The place of each entity's own name."""
+        return self._spelt[2]
+
     @cached_property
     def places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The KB's rows, then NIL's column."""
+        return self.kb.rows | {NIL: len(self.kb)}
 
     @cached_property
     def popularity(self) -> np.ndarray:
@@ -109,14 +128,26 @@ class Lexicon:
     @cached_property
     def rarity(self) -> np.ndarray:
         """(WORD_BUCKETS,) Inverse document frequency, from near 0 for the commonest words to 1."""
-        having = bags(words_of(f"{e.name} {e.description}") for e in self._sample).sum(axis=0)
+        return self._rarity(words_of)
+
+    @cached_property
+    def stem_rarity(self) -> np.ndarray:
+        return self._rarity(stems_of)
+
+    def _rarity(self, split: Callable[[str], list[str]]) -> np.ndarray:
+        having = bags(split(f"{e.name} {e.description[:DESCRIPTION_CHARACTERS]}") for e in self._sample).sum(
+            axis=0
+        )
         return (1 - np.log1p(having) / np.log(2 + len(self._sample))).astype(np.float32)
 
     def traits(self, entities: list[Entity]) -> np.ndarray:
         """(entities, TRAIT_DIMENSIONS) Types, and words that many names have ("county", "F.C."), hashed."""
+        return (bags(map(_trait_words, entities)) @ self._trait_folding).toarray()
+
+    @cached_property
+    def _trait_folding(self) -> sparse.csr_array:
         having = bags(map(_trait_words, self._sample)).sum(axis=0)
         shared = np.flatnonzero(having >= FEWEST_WITH_TRAIT)
         weights = np.log((1 + len(self._sample)) / having[shared])
         signs = np.where(shared // TRAIT_DIMENSIONS % 2, 1, -1)
-        folding = table(shared, shared % TRAIT_DIMENSIONS, weights * signs, (WORD_BUCKETS, TRAIT_DIMENSIONS))
-        return (bags(map(_trait_words, entities)) @ folding).toarray()
+        return table(shared, shared % TRAIT_DIMENSIONS, weights * signs, (WORD_BUCKETS, TRAIT_DIMENSIONS))

@@ -5,6 +5,7 @@ Models are imported where they are first needed, so that the methods that need n
 
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +20,12 @@ from learning.linking.settings import LINK_METHODS, RELATE_METHODS, Settings
 
 if TYPE_CHECKING:
     from annotation.search import NameIndex
+    from learning.linking.best import Best
     from learning.linking.boosting import DeclClassifier
     from learning.linking.decl import DeepCrowdFeatures
     from learning.linking.dsrm import Dsrm
     from learning.linking.relatedness import Measure
+    from learning.linking.survey import Sources
 
 RUN_FILE, SURVEY_FILE, BEST = "run.json", "survey.safetensors", "best"
 
@@ -53,6 +56,7 @@ def train(
     from learning.linking.device import choose_device
     from learning.linking.encoder import Encoder
     from learning.linking.lexicon import Lexicon
+    from learning.linking.memory import Memory
     from learning.linking.survey import Sources
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,11 +65,13 @@ def train(
     dimensions = encoder.dimensions  # if its download fails, fail before the long steps
     dsrm = parts.fit_dsrm(kb, settings, folder, previous, part_of(progress, 0, 0.2))
     deep = parts.fit_dcnn(kb, documents, settings, folder, previous, part_of(progress, 0.2, 0.5))
-    best = Best({}, "", [], set())
+    best = Best({}, "", Memory([], {}), set())
     suggestions: Suggestions = [[] for _ in documents]
+    sources = Sources(Lexicon(kb), index, encoder, dsrm)
+    if not previous:
+        sources.atlas.encode()
     if any(document.mentions for document in documents):
         progress("Finding candidates", 0.5)
-        sources = Sources(Lexicon(kb), index, encoder, dsrm)
         case = examine(sources, deep, documents, None, previous / SURVEY_FILE if previous else None)
         case.survey.save(folder / SURVEY_FILE)
         progress("Training the ranker", 0.8)
@@ -144,21 +150,34 @@ class Linker:
         return self._measure(method).pairs(*rows.T)
 
     def _best(self, documents: Sequence[Document], progress: Progress) -> Suggestions:
-        from learning.linking import parts
-        from learning.linking.best import Best
         from learning.linking.case import examine
-        from learning.linking.encoder import Encoder
-        from learning.linking.lexicon import Lexicon
-        from learning.linking.survey import Sources
 
         if not any(document.mentions for document in documents):
             return [[] for _ in documents]
-        dsrm, encoder = parts.load_dsrm(self.kb, self.settings, self.folder), Encoder(self.settings, progress)
-        best = Best.load(self.folder / BEST)
-        case = examine(
-            Sources(Lexicon(self.kb), self.index, encoder, dsrm), self._dcnn, documents, best.votes
-        )
+        sources, best = self._sources, self._ranker
+        sources.encoder.progress = progress
+        with ThreadPoolExecutor(1) as beside:  # the encoder leaves Python free for other work
+            studying = beside.submit(sources.study)
+            sources.encoder.contexts(documents)
+            studying.result()
+        case = examine(sources, self._dcnn, documents, best.memory)
         return case.suggestions(best.probabilities(case, self.settings))
+
+    @cached_property
+    def _sources(self) -> "Sources":
+        from learning.linking.encoder import Encoder
+        from learning.linking.lexicon import Lexicon
+        from learning.linking.parts import load_dsrm
+        from learning.linking.survey import Sources
+
+        dsrm = load_dsrm(self.kb, self.settings, self.folder)
+        return Sources(Lexicon(self.kb), self.index, Encoder(self.settings), dsrm)
+
+    @cached_property
+    def _ranker(self) -> "Best":
+        from learning.linking.best import Best
+
+        return Best.load(self.folder / BEST)
 
     @cached_property
     def _dsrm(self) -> "Dsrm":
@@ -183,7 +202,7 @@ class Linker:
 
     def _classifier(self, method: str, progress: Progress) -> "DeclClassifier":
         from learning.linking.boosting import DeclClassifier
-        from learning.linking.parts import made_once
+        from learning.linking.made_once import made_once
 
         deep = self._dcnn if method == "decl" else None
         if method == "decl" and not deep:

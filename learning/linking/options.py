@@ -60,6 +60,12 @@ class Options:
         """(options,) from (entities,), with 0 for NIL and the unlisted."""
         return np.append(values, [0, 0])[self.place]
 
+    def of_candidates(self, values: np.ndarray | Sequence[float]) -> np.ndarray:
+        """(options,) from one value for each listed option."""
+        column = np.zeros(len(self), np.float32)
+        column[self.listed] = values
+        return column
+
     def behind_best(self, values: np.ndarray) -> np.ndarray:
         """How far each candidate's value falls short of the highest among the mention's candidates."""
         best = self.runs.spread(self.runs.max(np.where(self.listed, values, values.min(initial=0))))

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from annotation.records import Document, Progress
 from learning.linking.decl import DeepCrowdFeatures, count_labels
 from learning.linking.dsrm import Dsrm
 from learning.linking.knowledge import KnowledgeBase
+from learning.linking.made_once import made_once
 from learning.linking.settings import Settings
 
 DSRM, LINKED_DSRM, DCNN = "dsrm", "dsrm-linked", "dcnn"
@@ -79,19 +79,6 @@ def fit_dcnn(
 
 def load_dcnn(settings: Settings, folder: Path) -> DeepCrowdFeatures | None:
     return DeepCrowdFeatures.load(folder / DCNN, settings) if (folder / DCNN).is_dir() else None
-
-
-def made_once(part: Path, make: Callable[[Path], None]) -> Path:
-    """`make` fills a folder. Other processes see all of it or nothing."""
-    if not part.is_dir():
-        with tempfile.TemporaryDirectory(dir=part.parent) as scratch:
-            make(Path(scratch) / part.name)
-            try:
-                (Path(scratch) / part.name).rename(part)
-            except OSError:
-                if not part.is_dir():  # else another process got there first
-                    raise
-    return part
 
 
 def _share(previous: Path, folder: Path) -> None:

@@ -12,10 +12,10 @@ from torch.nn import functional
 from annotation.consensus.table import Runs
 from learning.linking.cues import BUCKETS, NOTHING, Cues
 from learning.linking.device import mixed_precision
-from learning.linking.options import Options, fit_weights
+from learning.linking.options import Columns, Options, fit_weights
 
 FOLDS = 4
-HIDDEN = 32
+HIDDEN = 48
 RANK = 16
 BATCH_MENTIONS = 256
 SCORED_MENTIONS = 2048  # at a time
@@ -23,9 +23,11 @@ EPOCHS, WARM_EPOCHS = 6, 3
 FEWEST_STEPS = 100
 LEARNING_RATE = 0.007
 # Precisions of the normal priors on the weights. They are what makes a few labels move little.
-PRECISIONS = {"linear": 10, "hidden": 10, "offset": 1, "output": 10}
+PRECISIONS = {"linear": 10, "hidden": 8, "offset": 1, "output": 8}
 PRECISIONS |= {"context": 15, "profile": 5, "surroundings": 20, "traits": 12}
 TRUST_PRECISION = 1.0
+MEANS = ("mean context", "mean profile")
+GIVEN_FEATURES = 3  # that `_features` makes of the base scores
 UNSEEN = -1  # the fold of a document that no model was fitted on
 MASKED = -1e4
 
@@ -34,9 +36,14 @@ MASKED = -1e4
 class Inputs:
     options: Options
     base: np.ndarray  # (options,) the scores to correct
-    features: np.ndarray  # (options, features)
+    own: np.ndarray  # (options, features) from `stacked`
+    shared: np.ndarray  # the same, for features in which a mention's candidates do not differ
     cues: Cues | None
     folds: np.ndarray  # (mentions,)
+
+
+def stacked(columns: Columns) -> np.ndarray:
+    return np.stack([*columns.values()], axis=1, dtype=np.float16, casting="unsafe")
 
 
 class Batch(NamedTuple):
@@ -46,6 +53,19 @@ class Batch(NamedTuple):
     grid: Tensor  # (mentions, most options) each mention's options, padded with 0
     folds: Tensor  # (mentions,)
     cues: tuple[Tensor, ...]  # as in `Cues`, then each option's place among the profiles
+
+
+def _features(inputs: Inputs, rows: np.ndarray, runs: Runs) -> Tensor:
+    """(rows, features) Each column, and how it compares with the mention's likely candidates."""
+    own, shared = (torch.from_numpy(table[rows]).float() for table in (inputs.own, inputs.shared))
+    base, listed = inputs.base[rows], inputs.options.listed[rows]
+    belief = np.exp(base)
+    share = belief * listed / runs.spread(runs.sum(belief * listed) + 1e-6)
+    given = [np.maximum(base, -12) / 4, belief, runs.spread(runs.max(belief)), share, listed]
+    scores, shares, marks = torch.from_numpy(np.array(given, np.float32)).T.split([GIVEN_FEATURES, 1, 1], 1)
+    mention = torch.from_numpy(runs.spread(np.arange(len(runs.lengths))))
+    likely = torch.zeros(len(runs.lengths), own.shape[1]).index_add_(0, mention, own * shares)
+    return torch.cat([own, own * marks - likely.index_select(0, mention), shared, scores], 1)
 
 
 def _batch(inputs: Inputs, mentions: np.ndarray, device: torch.device) -> Batch:
@@ -58,7 +78,10 @@ def _batch(inputs: Inputs, mentions: np.ndarray, device: torch.device) -> Batch:
     grid = np.zeros((len(mentions), runs.lengths.max()), np.int64)
     grid[np.arange(grid.shape[1]) < runs.lengths[:, None]] = np.arange(len(rows))
     features, mention, cells, folds = tensors(
-        inputs.features[rows], runs.spread(np.arange(len(mentions))), grid, inputs.folds[mentions]
+        _features(inputs, rows, runs).numpy(),
+        runs.spread(np.arange(len(mentions))),
+        grid,
+        inputs.folds[mentions],
     )
     if not cues:
         return Batch(rows, features, mention, cells, folds, ())
@@ -78,6 +101,7 @@ class Ranker(nn.Module):
     def __init__(self, weights: dict[str, Tensor]) -> None:
         super().__init__()
         self.trust = weights["trust"].item()  # the share of the correction that held up on held-out folds
+        self.means = {name: weights[name] for name in MEANS if name in weights}
         self.weights = nn.ParameterDict(
             {name: weights[name].clone() for name in PRECISIONS if name in weights}
         )
@@ -85,7 +109,7 @@ class Ranker(nn.Module):
     @classmethod
     def untrained(cls, inputs: Inputs, seed: int) -> Self:
         generator = torch.Generator().manual_seed(seed)
-        features = inputs.features.shape[1]
+        features = 2 * inputs.own.shape[1] + inputs.shared.shape[1] + GIVEN_FEATURES
 
         def random(rows: int, columns: int, scale: float) -> Tensor:
             return scale * torch.randn(rows, columns, generator=generator).repeat(1, FOLDS)
@@ -98,6 +122,8 @@ class Ranker(nn.Module):
             "trust": torch.tensor(0.0),
         }
         if cues := inputs.cues:
+            for name, vectors in zip(MEANS, (cues.contexts, cues.profiles), strict=True):
+                weights[name] = torch.from_numpy(vectors.mean(axis=0))
             weights["context"] = random(cues.contexts.shape[1], RANK, 0.05)
             weights["profile"] = random(cues.profiles.shape[1], RANK, 0.05)
             weights["surroundings"] = random(BUCKETS, RANK, 0.02)
@@ -106,7 +132,7 @@ class Ranker(nn.Module):
 
     def tensors(self) -> dict[str, Tensor]:
         weights = {name: weight.detach().cpu() for name, weight in self.weights.items()}
-        return weights | {"trust": torch.tensor(self.trust)}
+        return weights | self.means | {"trust": torch.tensor(self.trust)}
 
     def forward(self, batch: Batch) -> Tensor:
         """(options, FOLDS)"""
@@ -123,21 +149,33 @@ class Ranker(nn.Module):
 
         w = self.weights
         contexts, profiles, surroundings, traits, entity = batch.cues
-        mentions = contexts @ w["context"] + bag(surroundings, "surroundings")
-        candidates = (profiles @ w["profile"]).index_select(0, entity) + bag(traits, "traits")
+        mean_context, mean_profile = (self.means[name].to(contexts.device) for name in MEANS)
+        mentions = (contexts - mean_context) @ w["context"] + bag(surroundings, "surroundings")
+        candidates = ((profiles - mean_profile) @ w["profile"]).index_select(0, entity) + bag(
+            traits, "traits"
+        )
         return (mentions.index_select(0, batch.mention) * candidates).view(-1, FOLDS, RANK).sum(2)
 
     def fit(
-        self, inputs: Inputs, likelihood: np.ndarray, labelled: np.ndarray, seed: int, device: torch.device
+        self,
+        inputs: Inputs,
+        likelihood: np.ndarray,
+        labelled: np.ndarray,
+        seed: int,
+        device: torch.device,
+        caution: float = 1,
     ) -> np.ndarray:
-        """Maximise the labels' marginal likelihood, and return `scores`. `labelled` lists mentions."""
+        """Maximise the labels' marginal likelihood, and return `scores`.
+
+        `labelled` lists mentions, and `caution` multiplies the priors' precisions.
+        """
         generator = np.random.default_rng(seed)
         parts = np.array_split(generator.permutation(labelled), math.ceil(len(labelled) / BATCH_MENTIONS))
         batches = [_batch(inputs, part, device) for part in parts]
         targets = [_targets(inputs, likelihood, batch) for batch in batches]
         steps = max(FEWEST_STEPS, (WARM_EPOCHS if self.trust else EPOCHS) * len(batches))
         groups = [
-            {"params": [weight], "weight_decay": PRECISIONS[name] / len(labelled)}
+            {"params": [weight], "weight_decay": caution * PRECISIONS[name] / len(labelled)}
             for name, weight in self.to(device).weights.items()
         ]
         optimiser = torch.optim.Adam(groups, LEARNING_RATE, fused=True)

@@ -11,11 +11,12 @@ from learning.linking import general
 from learning.linking.case import Case
 from learning.linking.features import mention_features
 from learning.linking.options import Columns
-from learning.linking.ranker import Inputs
+from learning.linking.ranker import Inputs, stacked
 from learning.linking.settings import Settings
 
 # What other documents' labels count for before the ranker has learnt better.
 MEMORY_WEIGHTS = {"name_share": 2.0, "name_votes": 0.5, "similar_share": 1.0}
+FADING_VOTES = 2000  # at which they count half, and the ranker can tell for itself
 SEED_WEIGHT = 0.7
 
 
@@ -31,9 +32,10 @@ class Stages:
 
     def alone(self) -> Inputs:
         case = self.case
-        base = case.options.log_softmax(case.general + general.weigh(case.learnt, MEMORY_WEIGHTS))
-        features = self._matrix(base, case.columns | case.learnt, self.shared)
-        return Inputs(case.options, base, features, case.cues, self.folds)
+        remembered = general.weigh(case.learnt, MEMORY_WEIGHTS) / (1 + len(case.memory.votes) / FADING_VOTES)
+        base = case.options.log_softmax(case.general + remembered)
+        own, shared = stacked(case.columns | case.learnt), stacked(self.shared)
+        return Inputs(case.options, base, own, shared, case.cues, self.folds)
 
     def together(self, alone: np.ndarray, with_seeds: np.ndarray | int) -> Inputs:
         """`with_seeds` is (mentions,): 1 where the mention's labels inform the other names."""
@@ -58,8 +60,8 @@ class Stages:
         )
         seeded = options.runs.spread(others / np.bincount(corpus.scope)[corpus.scope])
         columns = coherence | {"shift": shift / 2, "alone": alone / 4} | repeated
-        features = self._matrix(base, columns, self.shared | {"seeded": seeded})
-        return Inputs(options, base, features, None, self.folds)
+        shared = stacked(self.shared | {"seeded": seeded})
+        return Inputs(options, base, stacked(columns), shared, None, self.folds)
 
     def _repeated(self, belief: np.ndarray) -> Columns:
         """What the name's other mentions in the document seem to mean. Their labels have no part in it."""
@@ -68,12 +70,3 @@ class Stages:
         others = options.runs.spread(np.bincount(corpus.usage)[corpus.usage] - 1)
         mean = (total - belief).clip(0) / np.maximum(others, 1)
         return {"repeated": mean, "repeated_odds": np.log((mean + 0.01) / (belief + 0.01)) * (others > 0) / 2}
-
-    def _matrix(self, base: np.ndarray, columns: Columns, shared: Columns) -> np.ndarray:
-        """(options, features) Each column, and how it compares with the mention's likely candidates."""
-        options, runs, belief = self.case.options, self.case.options.runs, np.exp(base).astype(np.float32)
-        own = np.array([*columns.values()], np.float32)
-        likely = runs.sum(own * (belief * options.listed)) / (runs.sum(belief * options.listed) + 1e-6)
-        rest = [*shared.values(), np.maximum(base, -12) / 4, belief, runs.spread(runs.max(belief))]
-        relative = own * options.listed - runs.spread(likely)
-        return np.ascontiguousarray(np.vstack([own, relative, np.array(rest, np.float32)]).T)

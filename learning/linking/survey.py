@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -11,11 +12,13 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
-from learning.linking import features, general
+from learning.linking import features, general, wording
+from learning.linking.atlas import Atlas
 from learning.linking.coherence import Coherence
 from learning.linking.corpus import Corpus
 from learning.linking.encoder import Encoder, unit
 from learning.linking.lexicon import Lexicon
+from learning.linking.neighbourhood import neighbourhood_features
 from learning.linking.options import Columns, Options
 from learning.linking.widening import widen
 
@@ -32,6 +35,21 @@ class Sources:
     encoder: Encoder
     dsrm: np.ndarray  # (KB rows, dimensions), from a network that has seen no labels
 
+    @cached_property
+    def atlas(self) -> Atlas:
+        return Atlas(self.lexicon, self.encoder)
+
+    def study(self) -> object:
+        """Work out what needs only the KB's text and links. It is kept, so this only brings the work forward."""
+        lexicon = self.lexicon
+        return (
+            self.atlas.rarity,
+            lexicon.kb.neighbours,
+            lexicon.rarity,
+            lexicon.stem_rarity,
+            lexicon.traits([]),
+        )
+
     def related(self, rows: np.ndarray) -> np.ndarray:
         """DSRM's vectors, shortened for a KB with few links: there they compare little but spellings."""
         linked_share = np.mean(np.diff(self.lexicon.kb.neighbours.indptr) > 0, dtype=np.float32)
@@ -41,7 +59,7 @@ class Sources:
         """Vectors of the candidates, each (entities + 2, dimensions)."""
         entities = [self.lexicon.kb.entities[row] for row in options.entities]
         spaces = {
-            "encoder": self.encoder.entities(entities),
+            "encoder": self.atlas.entity_vectors(options.entities),
             "traits": unit(self.lexicon.traits(entities)),
             "dsrm": self.related(options.entities),
         }
@@ -49,19 +67,22 @@ class Sources:
 
 
 def observe(sources: Sources, corpus: Corpus) -> general.Observations:
-    encoder = sources.encoder
-    queries = encoder.texts(corpus.queries)
-    options = Options(widen(corpus, sources.index, encoder, queries))
+    atlas, queries = sources.atlas, sources.encoder.texts(corpus.queries)
+    names, contexts = queries[corpus.query], sources.encoder.contexts(corpus.documents)
+    in_context = names + contexts.nearby + contexts.span / 2
+    options = Options(widen(corpus, sources.index, atlas, queries, in_context))
     spaces = sources.spaces(options)
-    contexts = encoder.contexts(corpus.documents)
     coherence = Coherence(corpus, options, spaces)
     columns = (
         features.prior_features(corpus, options)
-        | features.name_features(corpus, options, encoder, queries)
-        | features.spelling_features(corpus, options)
-        | features.word_features(corpus, options)
-        | features.context_features(options, contexts, queries[corpus.query], spaces["encoder"])
+        | features.name_features(corpus, options, atlas, queries)
+        | wording.spelling_features(corpus, options)
+        | wording.word_features(corpus, options)
+        | wording.year_features(corpus, options)
+        | features.context_features(options, contexts, names, spaces["encoder"])
+        | features.fit_features(atlas, options, in_context)
         | coherence.named_features(sources.related)
+        | neighbourhood_features(atlas, corpus, options, contexts, names)
     )
     columns = {name: (values * options.listed).astype(np.float32) for name, values in columns.items()}
     return general.Observations(options, columns, coherence)
@@ -77,7 +98,8 @@ class Survey:
     @classmethod
     def of(cls, sources: Sources, corpus: Corpus, earlier: Path | None = None) -> Self:
         """`earlier` is a saved survey, which serves if nothing but the labels has changed."""
-        weights = general.general_weights(bool(sources.encoder.name))
+        with_encoder = bool(sources.encoder.name)
+        weights = general.general_weights(with_encoder), general.network_file(with_encoder).read_bytes()
         texts = [
             (
                 d.text,
@@ -93,8 +115,8 @@ class Survey:
         if earlier and earlier.exists() and (survey := cls._load(earlier, digest.hexdigest(), corpus.width)):
             return survey
         observed = observe(sources, corpus)
-        scores, coherence = general.score(observed, weights)
-        columns = {name: v.astype(np.float16) for name, v in (observed.columns | coherence).items()}
+        scores, columns = general.score(observed, with_encoder, sources.encoder.device)
+        columns = {name: values.astype(np.float16) for name, values in columns.items()}
         return cls(observed.options, columns, scores, digest.hexdigest())
 
     def save(self, path: Path) -> None:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from learning.linking.arrays import nearest, table
+from learning.linking.arrays import nearest, strongest, table
+from learning.linking.atlas import Atlas
 from learning.linking.corpus import Corpus, priors
-from learning.linking.encoder import Encoder
 
 if TYPE_CHECKING:
     from annotation.search import NameIndex
@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 FROM_EACH_SOURCE = 8
 NEIGHBOURING_NAMES = 12
 LEAST_COSINE, LEAST_COSINE_BESIDE_EXACT = 0.5, 0.75
-MOST_ENCODED_NAMES = 300_000  # a larger KB is searched by spelling alone
+BY_CONTEXT = 4
 
 
 def widen(
-    corpus: Corpus, index: "NameIndex", encoder: Encoder, query_vectors: np.ndarray
+    corpus: Corpus, index: "NameIndex", atlas: Atlas, query_vectors: np.ndarray, in_context: np.ndarray
 ) -> sparse.csr_array:
-    """(mentions, width) Not 0 for each candidate."""
+    """(mentions, width) Not 0 for each candidate. `in_context` is (mentions, dimensions)."""
     lexicon, offered = corpus.lexicon, corpus.offered
-    senses = strongest(lexicon.senses)
+    senses = strongest(lexicon.senses, FROM_EACH_SOURCE)
     senses.resize(len(lexicon.names), corpus.width)
     place = np.array([lexicon.places.get(query, -1) for query in corpus.queries])[corpus.query]
     known = np.flatnonzero(place >= 0)
@@ -34,9 +34,10 @@ def widen(
         names @ senses,
         corpus.full_names @ senses,
         _search(corpus, index, doubtful & ~generated, FROM_EACH_SOURCE // 2),
-        _neighbouring_names(corpus, encoder, query_vectors, doubtful) @ senses,
+        _neighbouring_names(corpus, atlas, query_vectors, doubtful) @ senses,
+        _by_context(corpus, atlas, in_context),
     ]
-    own = sum(map(strongest, found), offered)
+    own = sum((strongest(source, FROM_EACH_SOURCE) for source in found), offered)
     return own + strongest(corpus.full_mentions @ (offered + found[0]), FROM_EACH_SOURCE // 2)
 
 
@@ -49,14 +50,14 @@ def _search(corpus: Corpus, index: "NameIndex", wanted: np.ndarray, limit: int) 
 
 
 def _neighbouring_names(
-    corpus: Corpus, encoder: Encoder, query_vectors: np.ndarray, wanted: np.ndarray
+    corpus: Corpus, atlas: Atlas, query_vectors: np.ndarray, wanted: np.ndarray
 ) -> sparse.csr_array:
     """(mentions, names) The KB's names that the encoder puts closest."""
     names = corpus.lexicon.names
-    if not encoder.name or len(names) > MOST_ENCODED_NAMES or not wanted.any():
+    if not atlas.is_encoded or not wanted.any():
         return sparse.csr_array((len(corpus), len(names)))
     queries = np.unique(corpus.query[wanted])
-    places, cosines = nearest(query_vectors[queries], encoder.texts(names), NEIGHBOURING_NAMES)
+    places, cosines = nearest(query_vectors[queries], atlas.names, NEIGHBOURING_NAMES)
     exact = np.array([corpus.queries[query] in corpus.lexicon.places for query in queries])
     rows, ranks = np.nonzero(cosines >= np.where(exact, LEAST_COSINE_BESIDE_EXACT, LEAST_COSINE)[:, None])
     close = table(
@@ -65,9 +66,10 @@ def _neighbouring_names(
     return sparse.diags_array(wanted.astype(np.float32)) @ close[corpus.query]
 
 
-def strongest(matrix: sparse.csr_array, count: int = FROM_EACH_SOURCE) -> sparse.csr_array:
-    """Keeps each row's highest values."""
-    entries = matrix.tocsr().sorted_indices().tocoo()
-    order = np.lexsort((-entries.data, entries.row))
-    kept = order[np.arange(len(order)) - entries.row.searchsorted(entries.row) < count]
-    return table(entries.row[kept], entries.col[kept], entries.data[kept], matrix.shape)
+def _by_context(corpus: Corpus, atlas: Atlas, in_context: np.ndarray) -> sparse.csr_array:
+    """(mentions, width) Such as a country's own parliament for "Parliament", which no alias offers."""
+    if not atlas.is_encoded:
+        return sparse.csr_array((len(corpus), corpus.width))
+    rows, _ = nearest(corpus.by_usage @ in_context, atlas.all_keys, BY_CONTEXT)
+    mentions = np.arange(len(corpus)).repeat(rows.shape[1])
+    return table(mentions, rows[corpus.usage].ravel(), np.ones(len(mentions)), (len(corpus), corpus.width))

@@ -6,12 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotation.records import NIL, Document, Mention
+from annotation.records import NIL, Candidate, Document, Entity, Mention
 from annotation.search import NameIndex
 from learning.linking.best import Best
 from learning.linking.case import examine
-from learning.linking.encoder import Encoder
+from learning.linking.corpus import Corpus
+from learning.linking.encoder import Contexts, Encoder
+from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import Lexicon
+from learning.linking.memory import Memory, precedent_features
+from learning.linking.options import Options
 from learning.linking.settings import Settings
 from learning.linking.survey import Sources
 from tests.linking import league
@@ -21,11 +25,11 @@ from tests.linking.league import accuracy, answered, blind, relabelled, stories,
 class World:
     """`best` without its networks, which tests/linking/test_linker_runs.py adds."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, kb=league.KB):
         self.settings = Settings(folder, encoder="")
-        self.index = NameIndex.build(folder / "names", league.KB.entities)
-        no_vectors = np.zeros((len(league.KB), 1))
-        self.sources = Sources(Lexicon(league.KB), self.index, Encoder(self.settings), no_vectors)
+        self.index = NameIndex.build(folder / "names", kb.entities)
+        no_vectors = np.zeros((len(kb), 1))
+        self.sources = Sources(Lexicon(kb), self.index, Encoder(self.settings), no_vectors)
         self.unseen = stories(30, self.index, seed=1)
 
     def fit(self, documents):
@@ -34,7 +38,7 @@ class World:
         return best, case.suggestions(probabilities)
 
     def link(self, best, documents):
-        case = examine(self.sources, None, blind(documents), best.votes)
+        case = examine(self.sources, None, blind(documents), best.memory)
         return case.suggestions(best.probabilities(case, self.settings))
 
 
@@ -125,3 +129,37 @@ def test_any_mentions_get_ranked_probabilities(world, taught, pieces):
         assert NIL in suggestion
         assert chances == sorted(chances, reverse=True)
         assert 0 < sum(chances) < 1.0001
+
+
+def test_descriptions_link_entities_in_a_kb_without_links(tmp_path):
+    kb = KnowledgeBase(
+        [
+            Entity("north", "Vela (north)", "A town beside Kisberg."),
+            Entity("south", "Vela (south)", "A town beside Dunist."),
+            Entity("Kisberg", "Kisberg", "A hill."),
+            Entity("Dunist", "Dunist", "A hill."),
+            Entity("Orbon", "Orbon", "A singer born in Kisberg."),
+            Entity("Tamon", "Tamon", "A singer born in Dunist."),
+        ]
+    )
+    world = World(tmp_path, kb)
+    offered = [Candidate("north", 0.5), Candidate("south", 0.5)]
+    documents = [
+        Document(singer, f"Vela welcomed {singer}.", mentions=[Mention(0, 4, offered)])
+        for singer in ("Orbon", "Tamon")
+    ]
+    [first], [second] = world.fit(documents)[1]
+    assert first["north"] > first["south"]
+    assert second["south"] > second["north"]
+
+
+def test_votes_from_a_like_context_say_more_and_a_documents_own_say_nothing(world):
+    documents = [story(n, [("Vela", kind)], world.index) for n, kind in enumerate(["town", "club", "town"])]
+    corpus = Corpus(world.sources.lexicon, [*documents[:2], *blind(documents[2:])])
+    contexts = Contexts(*[np.array([[1, 0], [0, 1], [1, 0]], "f")] * 3)
+    options = Options(corpus.offered)
+    say = precedent_features(Memory.of(corpus, contexts), corpus, options, contexts)["name_document_say"]
+    by_entity = options.matrix(say).toarray()
+    town, club = (by_entity[:, league.KB.rows[f"{kind} Vela"]] for kind in ("town", "club"))
+    assert town[2] > 10 * club[2] > 0
+    assert town[0] == club[1] == 0

@@ -104,13 +104,20 @@ def test_real_encoder_reads_the_context_and_finds_a_synonym(tmp_path, monkeypatc
             Entity("cat", "Jaguar (animal)", "A large wild cat of the rainforest", [Alias("Jaguar")]),
             Entity("firm", "Jaguar (company)", "A maker of luxury cars", [Alias("Jaguar")]),
             Entity("doctor", "Physician", "One who practises medicine"),
+            Entity("diet", "National Diet", "The parliament of Japan"),
+            Entity("sejm", "Sejm", "The parliament of Poland"),
         ]
     )
     study = Study(tmp_path, kb, encoder=Settings.encoder)
-    texts = ["Jaguar hunts deer in the jungle.", "Jaguar sells fast sedans.", "Doctor needed."]
-    documents = [Document(text, text, mentions=[Mention(0, 6, [])]) for text in texts]
+    texts = [
+        "Jaguar hunts deer in the jungle.",
+        "Jaguar sells fast sedans.",
+        "Doctor needed.",
+        "Parliament votes on a law in Tokyo.",
+    ]
+    documents = [Document(text, text, mentions=[Mention(0, text.index(" "), [])]) for text in texts]
     suggestions = study.train("run", documents).suggestions
-    assert [next(filter(None, found)) for [found] in suggestions] == ["cat", "firm", "doctor"]
+    assert [next(filter(None, found)) for [found] in suggestions] == ["cat", "firm", "doctor", "diet"]
 
     monkeypatch.delattr(Encoder, "_model")  # the cache must do
     assert study.link("run", documents) == suggestions
