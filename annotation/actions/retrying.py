@@ -12,7 +12,7 @@ def retry(job: Job) -> Job:
     """A new job with the same arguments. An upload takes its files as they stand on the page."""
     if job.inline or job.state not in (Job.State.FAILED, Job.State.CANCELLED):
         raise InputError("Only a job that a page started, and that failed or was cancelled, can be retried.")
-    if job.kind == Job.Kind.LOAD and not job.arguments.get("kb_address"):
+    if job.kind == Job.Kind.LOAD and job.arguments and not job.arguments.get("kb_address"):
         return load_files(job.project, job.arguments["labels"])
     if job.kind == Job.Kind.EXPORT:
         return repeat_export(job)

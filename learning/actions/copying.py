@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from annotation import folders
+from annotation.actions.opening import finish_opening
 from annotation.actions.settling import plan_project, settle
 from annotation.database import insert_rows, writing
 from annotation.errors import InputError
@@ -44,6 +45,7 @@ class Copy:
 
 def copy_for_simulation(project: Project, size: int, truth: Mapping[Span, str], rng: random.Random) -> Copy:
     """Whole documents with about `size` mentions to link, the project's linker, and none of its answers."""
+    finish_opening(project)
     chosen = _sample(project, size, rng, gold=False)
     if not chosen:
         raise InputError("There is nothing to simulate: the project has no mentions without gold.")

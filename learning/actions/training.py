@@ -4,7 +4,8 @@ from django.db.models import Max
 from django.utils import timezone
 
 from annotation import folders
-from annotation.database import snapshot, writing
+from annotation.actions.opening import finish_opening, whole_snapshot
+from annotation.database import writing
 from annotation.errors import InputError
 from annotation.jobs import run_now
 from annotation.models import Job, Project, Worker
@@ -24,6 +25,7 @@ def train(project: Project, progress: Progress) -> str:
     name_index(project)  # says so if there is no KB
     _fail(project, "Its process ended before the run did.")
     progress("Weighing the answers", 0)
+    finish_opening(project)
     run_now(project, Job.Kind.SETTLE)
     project.refresh_from_db()
     live, run = live_run(project), planned_run(project)
@@ -71,7 +73,7 @@ def _fit(run: Run, live: Run | None, progress: Progress) -> None:
     from learning.linking import linker  # torch
 
     progress("Reading the project", 0)
-    with snapshot():
+    with whole_snapshot(run.project):
         project = Project.objects.get(pk=run.project_id)
         kb, index = knowledge_base(project), name_index(project)
         documents, ids = labelled_corpus(project, kb)
