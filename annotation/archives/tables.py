@@ -28,7 +28,6 @@ LEFT_OUT = {
     "annotation.Invitation": "a secret",
     "annotation.Job": "work of the installation",
     "annotation.JobWorker": "a process of the installation",
-    "annotation.LogEntry": "it tells of accounts of the installation",
     "annotation.LogEntry": "it names accounts, which belong to the installation",
     "annotation.MemberInvitation": "a secret",
     "annotation.Membership": "accounts belong to the installation",
