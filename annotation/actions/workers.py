@@ -4,11 +4,12 @@ import secrets
 
 from django.utils.crypto import salted_hmac
 
-from annotation.actions.changes import note_change, note_new_evidence
+from annotation.actions.changes import lock_project, note_change, note_new_evidence
 from annotation.actions.leasing import held_tasks, lock_worker, take_back
 from annotation.database import writing
 from annotation.errors import InputError
 from annotation.models import Project, Task, Worker
+from annotation.models.work import ERASED
 from annotation.prolific import Arrival
 from annotation.queries.paying import prolific_study
 from annotation.queries.workers import token_digest
@@ -21,26 +22,29 @@ def join(project: Project, *, consent: bool = False, arrival: Arrival | None = N
     study = prolific_study(project)
     if study and (arrival is None or (study.verifies and not arrival.verified)):
         raise InputError("This study is open only through Prolific.")
-    token = _participant_token(project, arrival) if arrival else secrets.token_urlsafe(32)
     with writing():
         worker = _returning_worker(project, arrival) if arrival else None
-        if worker:
-            # The digest differs only if the installation's secret key has changed since.
-            Worker.objects.filter(pk=worker.pk).update(token_digest=token_digest(token))
-            return worker, token
-        worker, new = project.workers.get_or_create(
-            token_digest=token_digest(token),
-            defaults={"consented_to": project.consent, "pay": project.pay_per_answer},
-        )
-        if arrival and new:
-            project.participants.create(worker=worker, **arrival._asdict())
-        note_change(project)
+        if arrival and not worker:
+            lock_project(project.pk)  # the same person may be joining in another tab
+            worker = _returning_worker(project, arrival)
+        token = secrets.token_urlsafe(32)
+        if not worker:
+            worker = project.workers.create(
+                token_digest=token_digest(token), consented_to=project.consent, pay=project.pay_per_answer
+            )
+            if arrival:
+                project.participants.create(worker=worker, **arrival._asdict())
+            note_change(project)
+        if arrival:
+            token = _participant_token(worker, arrival)
+            own = Worker.objects.filter(pk=worker.pk).exclude(token_digest__startswith=ERASED)
+            own.exclude(token_digest=token_digest(token)).update(token_digest=token_digest(token))
     return worker, token
 
 
-def _participant_token(project: Project, arrival: Arrival) -> str:
-    """Derived, not drawn: the same on every device, yet never stored."""
-    person = f"{project.pk} {arrival.prolific_id}"
+def _participant_token(worker: Worker, arrival: Arrival) -> str:
+    """Derived, not drawn: the same on every device, yet never stored. After an erasure it is another."""
+    person = f"{worker.pk} {arrival.prolific_id}"
     return salted_hmac("crowdlink.participant", person, algorithm="sha256").hexdigest()
 
 
@@ -72,7 +76,7 @@ def unblock(worker: Worker) -> None:
 
 def _set_status(worker: Worker, status: Worker.Status) -> None:
     with writing():
-        worker = lock_worker(worker.pk)
+        worker = lock_worker(worker.pk, even_if_erased=True)
         withdrawn = status == Worker.Status.WITHDRAWN
         if worker.status == Worker.Status.WITHDRAWN and not withdrawn:
             raise InputError(f"{worker} has withdrawn their consent, which nobody else can change.")

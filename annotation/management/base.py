@@ -16,6 +16,7 @@ from django.db.migrations.executor import MigrationExecutor
 from tqdm import tqdm
 
 from annotation.actions import uploads
+from annotation.audit.commands import logging_command
 from annotation.database import alone
 from annotation.errors import InputError
 from annotation.models import Project
@@ -44,13 +45,15 @@ class Command(BaseCommand):
         )
     }
     uses_database = True
+    logged: dict[str, str]  # for the words of its entry in the log
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             if self.uses_database:
                 follow_restore()
                 migrate()
-            return super().execute(*args, **options)
+            with logging_command(self.__module__.rpartition(".")[2], options) as self.logged:
+                return super().execute(*args, **options)
         except InputError as error:
             raise CommandError(str(error)) from error
         except OSError as error:

@@ -2,8 +2,10 @@
 
 import re
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
+from django.core.files.storage import default_storage
 from django.db import connection, transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
@@ -13,7 +15,7 @@ from websockets.sync.client import connect
 
 from annotation.actions.projects import delete_project
 from annotation.consumers import sockets
-from tests.people.furnished import TELLTALE, Study
+from tests.people.furnished import MARKUP, TELLTALE, Study
 
 OPERATOR = {"operator"}
 OWNERS = OPERATOR | {"owner"}
@@ -32,18 +34,24 @@ EXPECTED = [
     ("api/v1/projects/*/…", WORKERS),
     ("ws/projects/*", MEMBERS),
     ("ws/work/*", WORKERS),
-    ("accounts", OPERATOR),
-    ("|account|account/…", SIGNED_IN),
+    ("accounts|accounts/log", OPERATOR),
+    ("|import|account|account/…", SIGNED_IN),
+    ("metrics", set()),  # it takes a token of its own
+    ("api/v1/(docs|openapi.json)|readyz", ANYBODY),
     ("healthz|work.css|sign-in…|sign-out|join/*|invitations/*|api/v1/invitations/*/join", ANYBODY),
 ]
 ARGUMENT = r"<(?:\w+:)?(\w+)>"
-WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "?(?!"?django_session)')
+WRITE = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "?(?!"?(django_session|annotation_logentry))')
 
 
 def routes(patterns, prefix=""):
+    """But for the members' calls, which tests/api/test_who_may_call.py tries with each scope as well."""
     for entry in patterns:
         route = prefix + str(entry.pattern)
-        yield from routes(entry.url_patterns, route) if isinstance(entry, URLResolver) else [route]
+        if isinstance(entry, URLResolver):
+            yield from routes(entry.url_patterns, route)
+        elif not hasattr(getattr(entry.callback, "cls", None), "calls"):
+            yield route
 
 
 ROUTES = list(routes(get_resolver().url_patterns))
@@ -75,7 +83,7 @@ def address(study, route, **changes):
 
 @contextmanager
 def undone():
-    """Gives a list of the statements inside that changed rows, and takes their changes back."""
+    """Takes back what is done inside. Gives the statements that changed rows, but for the log's."""
     writes = []
 
     def watch(execute, sql, parameters, many, context):
@@ -86,7 +94,8 @@ def undone():
             writes.append(sql)
         return result
 
-    with transaction.atomic(), connection.execute_wrapper(watch):
+    keeping_files = patch.object(default_storage, "delete"), patch("annotation.folders.discard")
+    with transaction.atomic(), connection.execute_wrapper(watch), keeping_files[0], keeping_files[1]:
         yield writes
         transaction.set_rollback(True)
 
@@ -135,9 +144,39 @@ def test_own_project_is_no_way_to_the_rows_of_another(study, route):
 
 def test_no_page_takes_a_form_from_another_site(study):
     for route in ROUTES:
-        if not route.startswith("api/"):  # cookies count for nothing there
+        if not re.match("api/|healthz|readyz|metrics", route):  # cookies count for nothing there
             response, _, _ = visit(study, "operator", "POST", address(study, route), enforce_csrf_checks=True)
             assert response.status_code == 403, route
+
+
+@pytest.mark.parametrize("job", ["archive", "identified"])
+def test_file_that_an_owner_made_of_everything_or_with_identities_is_for_owners(study, job):
+    path = address(study, "projects/<slug>/export/files/<job_id>", job_id=study.owners_files[job].pk)
+    assert {v for v in ANYBODY if not is_refusal(visit(study, v, "GET", path)[0])} == OWNERS
+
+
+def test_every_page_has_the_strict_policy_and_nothing_inline_or_from_elsewhere(study):
+    pages = 0
+    for route in ROUTES:
+        response, content, _ = visit(study, "operator", "GET", address(study, route))
+        assert response["X-Content-Type-Options"] == "nosniff", route
+        if content and response["Content-Type"].startswith("text/html"):
+            pages += 1
+            policy = response["Content-Security-Policy"]
+            assert policy.startswith("default-src 'self'"), route
+            assert "unsafe" not in policy, route
+            assert MARKUP.encode() not in content, route
+            assert not re.search(
+                rb"""(src=|<link[^>]*href=)["']?(https?:)?//|=["']?javascript:""", content
+            ), route
+    assert pages > 30
+
+
+@pytest.mark.parametrize("route", SOCKETS)
+def test_page_of_another_site_opens_no_socket(study, server, route):
+    url, headers = server.replace("http", "ws") + address(study, route), study.headers("owner")
+    with pytest.raises(InvalidStatus):
+        connect(url, origin="https://elsewhere.example", additional_headers=headers, proxy=None)
 
 
 @pytest.mark.parametrize("route", SOCKETS)
