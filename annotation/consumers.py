@@ -7,7 +7,8 @@ from channels.auth import AuthMiddlewareStack
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.routing import URLRouter
-from channels.security.websocket import AllowedHostsOriginValidator
+from channels.security.websocket import AllowedHostsOriginValidator, OriginValidator
+from django.conf import settings
 from django.urls import path, re_path
 from msgspec import json
 
@@ -112,13 +113,20 @@ class NoSocket(AsyncWebsocketConsumer):
         await self.close()
 
 
+class OwnPageOrProgram(OriginValidator):
+    """A browser always names an origin, and a program need not."""
+
+    def valid_origin(self, parsed_origin: Any) -> bool:
+        return parsed_origin is None or super().valid_origin(parsed_origin)
+
+
 sockets = URLRouter(
     [
         path(
             "ws/projects/<slug:slug>",
             AllowedHostsOriginValidator(AuthMiddlewareStack(MemberSocket.as_asgi())),
         ),
-        path("ws/work/<slug:slug>", WorkerSocket.as_asgi()),
+        path("ws/work/<slug:slug>", OwnPageOrProgram(WorkerSocket.as_asgi(), settings.ALLOWED_HOSTS)),
         re_path("", NoSocket.as_asgi()),
     ]
 )

@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class NotFound(InputError):
     """What was asked for does not exist, or is not the asker's."""
+
+
+class Erased(Exception):
+    """The worker's token has been erased, though a process may still remember it."""

@@ -24,7 +24,7 @@ class Placed(NamedTuple):
 
 
 @lru_cache(maxsize=2**14)
-def _pseudonym(project_id: int, name: str) -> str:
+def pseudonym(project_id: int, name: str) -> str:
     """It stands where the digest of a token would, and no token has such a digest."""
     keyed = salted_hmac("crowdlink.imported", f"{project_id} {name}", algorithm="sha256")
     return f"imported:{keyed.hexdigest()[:55]}"
@@ -61,7 +61,7 @@ class AnswerStage:
         return StagedAnswer(
             project_id=self._project.pk,
             mention_id=answer.mention,
-            worker=_pseudonym(self._project.pk, given.worker),
+            worker=pseudonym(self._project.pk, given.worker),
             outcome=given.outcome.value,
             entity=given.entity,
             seconds=given.seconds or 0,

@@ -13,6 +13,7 @@ from annotation import quality
 from annotation.actions.changes import lock_project
 from annotation.consensus import Reliability
 from annotation.database import insert_row, locked, update_rows, writing
+from annotation.errors import Erased
 from annotation.models import Mention, Project, Purpose, Source, Task, Worker
 from annotation.prepared import prepared
 from annotation.queries.progress import within_budget
@@ -22,9 +23,11 @@ from annotation.records import NIL
 CHECKS_TO_CHOOSE_FROM = 4
 
 
-def lock_worker(worker_id: int) -> Worker:
+def lock_worker(worker_id: int, *, even_if_erased: bool = False) -> Worker:
     """Every change to a worker's tasks starts here, so that their requests take turns."""
     for worker in _locked_worker(worker_id):
+        if worker.erased and not even_if_erased:
+            raise Erased
         (worker.project,) = _project(worker.project_id)
         return worker
     raise Worker.DoesNotExist
@@ -88,8 +91,8 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
     if mention is None or not has_room(worker):
         return None  # and no check either: a check is only worth its price if real work follows
     purpose = Purpose.LABEL if mention.source == Source.OPEN else Purpose.AUDIT
-    # Before a check takes the task's place, or a marked suggestion would tell the two apart.
-    blind = quality.is_blind(project, reliability, mention, purpose)
+    # Before a check takes the task's place, or a marked suggestion or its run would tell the two apart.
+    blind, run = quality.is_blind(project, reliability, mention, purpose), mention.run
     if (test := quality.test_due(worker, reliability, held)) and (known := _known_mention(worker, test)):
         mention, purpose = known, test
         mention.revealed |= purpose == Purpose.QUALIFICATION
@@ -97,7 +100,7 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
     update_rows([mention], ["held", "revealed"])
 
     shown, suggestion = _offer(project, mention, purpose), quality.suggested(mention)
-    if blind or purpose == Purpose.QUALIFICATION:
+    if blind or purpose == Purpose.QUALIFICATION or (suggestion and mention.run != run):
         random.shuffle(shown)
         suggestion = None
     return Task(
@@ -108,7 +111,7 @@ def _lease(worker: Worker, held: int, patient: bool) -> Task | None:
         leased=timezone.now(),
         shown=shown,
         suggestion=suggestion if suggestion in shown else None,
-        run=mention.run,
+        run=run,
     )
 
 
@@ -183,4 +186,5 @@ def expire_leases(project: Project) -> None:
     overdue = Task.objects.filter(project=project, state=Task.State.HELD, expires__lte=timezone.now())
     for worker_id in set(overdue.values_list("worker_id", flat=True)):
         with writing():
-            take_back(overdue.filter(worker=lock_worker(worker_id)), Task.State.EXPIRED)
+            worker = lock_worker(worker_id, even_if_erased=True)
+            take_back(overdue.filter(worker=worker), Task.State.EXPIRED)

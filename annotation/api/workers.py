@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, cast
 
+from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import Serializer
@@ -22,7 +23,7 @@ from annotation.api.access import (
     WorkerToken,
     note_joined,
 )
-from annotation.errors import NotFound
+from annotation.errors import Erased, NotFound
 from annotation.models import Invitation, Worker
 from annotation.models.feedback import Proposal
 from annotation.prolific import Arrival
@@ -84,12 +85,18 @@ class Join(APIView):
 class WorkerView(APIView):
     authentication_classes = [WorkerToken]
 
+    def handle_exception(self, exc: Exception) -> Response:
+        unknown = AuthenticationFailed("This token is not known here.")
+        return super().handle_exception(unknown if isinstance(exc, Erased) else exc)
+
     @property
     def worker_id(self) -> int:
         return cast(Bearer, self.request.auth).worker_id
 
     def worker(self, *, even_if_stopped: bool = False) -> Worker:
         worker = Worker.objects.select_related("project").get(pk=self.worker_id)
+        if worker.erased:
+            raise Erased
         if worker.stopped and not even_if_stopped:
             self.permission_denied(self.request, "You can no longer work on this study.")
         return worker

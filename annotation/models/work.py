@@ -9,6 +9,8 @@ from annotation.models.corpus import Mention
 from annotation.models.projects import Project
 from annotation.records import Outcome
 
+ERASED = "erased:"  # how `token_digest` starts once there is no token, and nothing else that is personal
+
 
 def read_standing(stored: bytes | memoryview) -> consensus.Standing:
     return np.frombuffer(stored) if len(stored) else consensus.NEWCOMER
@@ -54,6 +56,10 @@ class Worker(models.Model):
     @property
     def stopped(self) -> bool:
         return self.status not in self.WORKING
+
+    @property
+    def erased(self) -> bool:
+        return self.token_digest.startswith(ERASED)
 
     @property
     def answered(self) -> int:

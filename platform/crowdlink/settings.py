@@ -1,5 +1,6 @@
 """Django's settings. An operator changes them through the environment: see docs/installation.md."""
 
+import os
 import secrets
 import sys
 from importlib.util import find_spec
@@ -13,6 +14,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 env = environ.Env()
+# Or Hugging Face's libraries would report on their use, and ask its servers to convert models.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", DISABLE_SAFETENSORS_CONVERSION="1")
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package, a checkout at its root.
@@ -88,6 +91,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "annotation.audit.requests.LogActs",
 ]
 ROOT_URLCONF = "crowdlink.urls"
 TEMPLATES = [
@@ -137,7 +141,7 @@ if database["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         # FULL: an answer is on the disk before it is acknowledged.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000;"
-        "PRAGMA journal_size_limit=67108864",
+        "PRAGMA journal_size_limit=67108864; PRAGMA secure_delete=ON",
     }
 else:  # a server that has gone silent is given up in seconds
     patience = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
