@@ -20,7 +20,7 @@ from learning.exports import vectors
 from learning.exports.parquet import split_of
 from learning.queries import knowledge_base, labelled_corpus
 from tests.exports.study import TEXT, contents, export, make_study, table
-from tests.support import KB, ApiWorker, document, load, make_project
+from tests.support import KB, ApiWorker, command, document, load, make_project
 
 pytestmark = pytest.mark.usefixtures("study", "projects")
 
@@ -108,6 +108,16 @@ def test_an_option_that_cannot_be_met_is_refused_and_nothing_is_written(study, t
     with pytest.raises(CommandError, match=message):
         export(study, tmp_path / "out", *words)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_files_name_chooses_the_format_or_is_refused_where_it_would_mislead(study, tmp_path):
+    for name, format in (("links.CSV", "csv"), ("links.ttl", "nif"), ("links.txt", "jsonl")):
+        command("export", study.slug, "--out", tmp_path / name)
+        assert (tmp_path / name).read_bytes() == contents(study, format)
+    with pytest.raises(CommandError, match="give --format xlsx"):
+        export(study, tmp_path / "links.xlsx", "csv")
+    with pytest.raises(CommandError, match="give --format brat or huggingface"):
+        command("export", study.slug, "--out", tmp_path / "links.zip")
 
 
 def test_workers_have_pseudonyms_that_survive_a_withdrawal_and_names_only_on_request():

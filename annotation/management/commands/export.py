@@ -11,6 +11,8 @@ from annotation.exports.packing import files_in, zipped
 from annotation.management.base import ProjectCommand, find_project, progress_bar
 from annotation.management.exporting import add_options, chosen_options, copy_out
 
+BINARY = {".xlsx", ".spacy", ".crowdlink"}  # no other format could be opened under such a name
+UNCLEAR = {".zip", ".vec", ".tsv"}
 EXPORTED = re.compile(r"README\.md|croissant\.json|data/\w+/\w+\.parquet")
 
 
@@ -22,13 +24,14 @@ class Command(ProjectCommand):
         parser.add_argument(
             "--out", type=Path, required=True, help="a file; for huggingface a folder or .zip"
         )
-        parser.add_argument("--format", type=str.lower, default="jsonl", help="see below (default: jsonl)")
+        parser.add_argument("--format", type=str.lower, help="see below (default: by the suffix, else jsonl)")
         add_options(parser)
         parser.add_argument("--identified", action="store_true", help="say who the workers are")
         listed = (f"  {name:16}{format.description}" for name, format in formats().items())
         parser.formatter_class, parser.epilog = RawDescriptionHelpFormatter, "\n".join(["formats:", *listed])
 
-    def handle(self, project: str, out: Path, format: str, **given: Any) -> None:
+    def handle(self, project: str, out: Path, format: str | None, **given: Any) -> None:
+        format = _format_for(out, format)
         options = chosen_options(given)
         chosen, found = checked_format(format, options), find_project(project)
         unpacked = chosen.folder and out.suffix.lower() != ".zip"
@@ -45,6 +48,15 @@ class Command(ProjectCommand):
             self.stderr.write(f"Mentions with {options.filter}: {made.mentions:,}.", style_func=str)
         if made.omissions:
             self.stderr.write(omissions_in_words(made.omissions), style_func=str)
+
+
+def _format_for(out: Path, named: str | None) -> str:
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix
+    owners = [name for name, format in formats().items() if suffix and format.suffix.endswith(suffix)]
+    misnamed = named and suffix in BINARY and named not in owners
+    if misnamed or (not named and suffix in UNCLEAR):
+        raise InputError(f"{out}: for a {suffix} file, give --format {' or '.join(owners)}.")
+    return named or (owners[0] if owners and suffix != ".txt" else "jsonl")
 
 
 def _check_target(out: Path, folder: bool) -> None:
