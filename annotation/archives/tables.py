@@ -29,6 +29,7 @@ LEFT_OUT = {
     "annotation.Job": "work of the installation",
     "annotation.JobWorker": "a process of the installation",
     "annotation.LogEntry": "it names accounts, which belong to the installation",
+    "annotation.MemberInvitation": "a secret",
     "annotation.Membership": "accounts belong to the installation",
     "annotation.Release": "each is a file of its own",
     "annotation.RemoteHost": "a cache",
