@@ -17,7 +17,7 @@ from annotation.database import alone, insert_rows, locked, snapshot, update_row
 from annotation.models import Answer, Document, Mention, Project, Purpose, Task, Worker
 from annotation.models.staging import StagedAnswer
 
-# In one step, which takes some 40 ms.
+# In one step: some 40 ms, and three times that once the indexes hold a million mentions.
 DOCUMENTS, MENTIONS, ANSWERS = 1000, 2000, 1000
 
 STAGED, TASKS, WORKERS = (model._meta.db_table for model in (StagedAnswer, Task, Worker))
