@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from django.db import connection
@@ -18,7 +19,7 @@ COMMANDS = {
     "backup": Act("Made a backup"),
     "configure": Act("Changed the settings", facts.settings),
     "erase": Act("Erased the personal data of {erased}"),
-    "export": Act("Exported the project ({format}{identities})"),
+    "export": Act("Exported to {file_name}{details}"),
     "import": Act("Imported the project from an archive", creates=True),
     "invite": Act("Made an invitation or a workers' link", facts.team),
     "load": Act("Loaded files"),
@@ -43,7 +44,9 @@ def _act_of(name: str, options: dict[str, Any]) -> Act | None:
 @contextmanager
 def logging_command(name: str, options: dict[str, Any]) -> Iterator[dict[str, str]]:
     """One that fails leaves no entry."""
-    logged = {"identities": ", with who the workers are" * bool(options.get("identified"))}
+    logged = {"details": f" as {format}" if (format := options.get("format")) else ""}
+    logged["details"] += ", with who the workers are" * bool(options.get("identified"))
+    logged["file_name"] = Path(options.get("out") or "").name
     act = _act_of(name, options)
     if act is None:
         yield logged

@@ -63,9 +63,8 @@ class Command(BaseCommand):
                 f"{error.filename}: {error.strerror}." if error.filename else str(error)
             ) from error
         except Exception as error:
-            if cause := outage(error) or (
-                isinstance(error, OperationalError) and "The database cannot be used."
-            ):
+            unusable = "The database cannot be used." if isinstance(error, OperationalError) else None
+            if cause := outage(error) or unusable:
                 raise CommandError(f"{cause} ({' '.join(str(error).split())})") from error
             raise
         except KeyboardInterrupt:

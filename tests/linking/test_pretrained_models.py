@@ -1,3 +1,6 @@
+import os
+from importlib import import_module
+
 from learning.linking.pretrained import local_first
 
 
@@ -13,3 +16,8 @@ def test_hub_is_asked_only_for_a_model_that_is_not_here():
 
     assert [local_first(load, "small/model") for _ in range(3)] == ["small/model"] * 3
     assert downloads == ["small/model"]
+
+
+def test_libraries_are_told_to_send_no_telemetry():
+    import_module("learning.linking.transformer")
+    assert os.environ["HF_HUB_DISABLE_TELEMETRY"] == os.environ["ORT_DISABLE_TELEMETRY"] == "1"

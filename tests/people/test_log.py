@@ -175,7 +175,7 @@ def test_download_says_whether_it_identifies_workers(projects, tmp_path):
     owner.send("get", f"exports/{job}/file").getvalue()
     assert latest(project)[0] == f"Downloaded export {job} (workers, with who the workers are)"
     command("export", project.slug, "--out", tmp_path / "links.jsonl")
-    assert latest(project)[0] == "Exported the project (jsonl)"
+    assert latest(project)[0] == "Exported to links.jsonl"
 
 
 def test_accounts_new_members_and_new_projects_are_logged(project):
