@@ -3,15 +3,13 @@ keep their database connections; its ASGI handler would open one for each reques
 
 import os
 
-from a2wsgi import WSGIMiddleware
 from channels.routing import ProtocolTypeRouter
 from django.core.wsgi import get_wsgi_application
 
-HTTP_THREADS = 16
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "crowdlink.settings")
-http = WSGIMiddleware(get_wsgi_application(), workers=HTTP_THREADS)  # type: ignore[arg-type]
+django = get_wsgi_application()
 
 from annotation.consumers import sockets  # noqa: E402  (its models need Django set up)
+from crowdlink.gateway import Gateway  # noqa: E402
 
-application = ProtocolTypeRouter({"http": http, "websocket": sockets})
+application = ProtocolTypeRouter({"http": Gateway(django), "websocket": sockets})

@@ -18,7 +18,7 @@ export function showProblem(text) {
 }
 
 export function problemOf(request) {
-  if ([400, 503].includes(request.status) && request.getResponseHeader("Content-Type").startsWith("text/plain")) return request.responseText;
+  if ([400, 413, 503].includes(request.status) && request.getResponseHeader("Content-Type")?.startsWith("text/plain")) return request.responseText;
   if (request.status === 413) return "The file is larger than this server's proxy allows.";
   return request.status ? `That did not work (error ${request.status}). Reload the page and try again.` : "The server cannot be reached.";
 }
