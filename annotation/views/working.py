@@ -18,6 +18,7 @@ from django.views.decorators.http import require_safe
 from annotation import guidelines, prolific
 from annotation.actions.lookup import search
 from annotation.api.access import JoinLimit, has_joined
+from annotation.api.errors import error_reply
 from annotation.errors import InputError
 from annotation.models import Invitation, Project
 from annotation.queries.knowledge import cards
@@ -85,7 +86,7 @@ def preview_search(request: HttpRequest, project: Project) -> HttpResponse:
     try:
         return JsonResponse({"results": search(project, request.GET.get("q", "")) if project.kb_id else []})
     except InputError as error:
-        return JsonResponse({"error": {"code": "kb_unavailable", "message": str(error)}}, status=503)
+        return error_reply(503, "kb_unavailable", str(error))
 
 
 @project_view(ANY_MEMBER)

@@ -1,16 +1,16 @@
 import logging
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
+from annotation.api.errors import RETRY_SECONDS, error_reply
 from annotation.outages import outage
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors "
-RETRY_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Outages(MiddlewareMixin):
         logger.error(cause, exc_info=error)
         response: HttpResponse
         if request.path.startswith("/api/"):
-            response = JsonResponse({"error": {"code": "unavailable", "message": cause}})
+            response = error_reply(503, "unavailable", cause)
         elif "HX-Request" in request.headers:
             response = HttpResponse(cause, "text/plain; charset=utf-8")
         else:

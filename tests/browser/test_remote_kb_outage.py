@@ -30,7 +30,7 @@ def test_outage_is_not_shown_as_nothing_found(open_page, monkeypatch):
 
         wikibase.faults = [reply(503, Retry_After="600")]
         dialog.locator("input").fill("Orbo")
-        expect(dialog.get_by_role("status")).to_contain_text("try again", ignore_case=True)
+        expect(dialog.get_by_role("status")).to_contain_text("Search is unavailable")
         members_page = open_page(f"{project.get_absolute_url()}/entities?q=Port", member(project))
         expect(members_page.get_by_role("alert")).to_contain_text("HTTP 503")
         assert_accessible(members_page)

@@ -76,11 +76,15 @@ export class Search {
   async #run() {
     const turn = ++this.#latest;
     write(statusOf(this.#dialog), "searching");
-    const reply = await this.#queue.request(`search?${new URLSearchParams({ q: this.text })}`).catch(() => null);
+    let failure = "failed";
+    const reply = await this.#queue.request(`search?${new URLSearchParams({ q: this.text })}`).catch((error) => {
+      if (error.cause === "kb_unavailable") failure = "kb-unavailable";
+      return null;
+    });
     if (turn !== this.#latest) return;
     // A failure must not look like an empty knowledge base.
     const results = reply?.results ?? [];
-    write(statusOf(this.#dialog), !reply ? "failed" : results.length ? "found" : "not-found", { number: results.length });
+    write(statusOf(this.#dialog), !reply ? failure : results.length ? "found" : "not-found", { number: results.length });
     this.#card.searched ||= reply !== null;
     this.#list(results);
   }

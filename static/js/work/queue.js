@@ -71,8 +71,8 @@ export class Queue {
       headers: { "Content-Type": "application/json", Authorization: `Bearer ${this.token}` },
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
-    if (response.status >= 500) throw new Error(response.statusText);
     const reply = await response.json(); // throws on a proxy's error page, which is no refusal of ours
+    if (response.status >= 500) throw new Error(reply.error.message, { cause: reply.error.code });
     if (!response.ok) throw new Refusal(response.status, reply.error.message);
     return reply;
   }
