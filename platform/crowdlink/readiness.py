@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Literal
@@ -27,9 +28,10 @@ Check = Callable[[], None]
 FRESH_SECONDS = 1  # anyone may ask, so the checks run no more often than this
 LOW_DISK = 2**30
 FULL_DISK = 2**25
-REDIS_SECONDS = 1
+PATIENCE_SECONDS = 1.5  # with Redis and with a bucket
 
 logger = logging.getLogger(__name__)
+_asking = ThreadPoolExecutor(1)
 
 
 class Degraded(Exception):
@@ -52,8 +54,14 @@ def _last_migrations() -> set[tuple[str, str]]:
 
 
 def storage() -> None:
-    with suppress(FileNotFoundError):
-        default_storage.listdir("readiness")  # nothing is there, but a bucket must answer to say so
+    """A silent bucket must not hold up the reply until a load balancer gives the host up."""
+    asked = _asking.submit(default_storage.listdir, "readiness")
+    try:
+        with suppress(FileNotFoundError):  # nothing is there, but a bucket must answer to say so
+            asked.result(PATIENCE_SECONDS)
+    except TimeoutError:
+        asked.cancel()
+        raise TimeoutError(f"No reply in {PATIENCE_SECONDS} s") from None
 
 
 def disk() -> None:
@@ -65,7 +73,7 @@ def disk() -> None:
 def redis() -> None:
     from redis import Redis
 
-    timeouts = {"socket_timeout": REDIS_SECONDS, "socket_connect_timeout": REDIS_SECONDS}
+    timeouts = {"socket_timeout": PATIENCE_SECONDS, "socket_connect_timeout": PATIENCE_SECONDS}
     with Redis.from_url(settings.REDIS_URL, **timeouts) as server:
         server.ping()
 
@@ -78,8 +86,9 @@ def job_workers() -> None:
 
 def _checks() -> dict[Check, State]:
     """With what each one's failure means."""
-    checks: dict[Check, State] = dict.fromkeys([database, migrations, storage, disk], "failing")
-    return checks | dict.fromkeys([job_workers, redis] if settings.REDIS_URL else [job_workers], "degraded")
+    checks: dict[Check, State] = dict.fromkeys([database, migrations, disk], "failing")
+    not_for_answers = [storage, job_workers, redis] if settings.REDIS_URL else [storage, job_workers]
+    return checks | dict.fromkeys(not_for_answers, "degraded")
 
 
 class Readiness:

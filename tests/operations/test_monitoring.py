@@ -3,6 +3,7 @@ import logging
 import shutil
 import subprocess
 import sys
+import threading
 from collections import Counter
 from types import SimpleNamespace
 
@@ -63,6 +64,14 @@ def test_missing_redis_or_job_worker_is_degraded_and_logged_once(checked, lines,
     with override_settings(REDIS_URL=f"unix://{tmp_path}/absent"):
         assert checked() == checked() == (200, "degraded", {"redis", "job_workers"})
     assert sum("work --queue training" in line["message"] for line in lines()) == 1
+
+
+def test_host_whose_bucket_is_silent_stays_in_the_balancer(checked, monkeypatch):
+    back = threading.Event()
+    monkeypatch.setattr(readiness, "default_storage", SimpleNamespace(listdir=lambda _: back.wait(30)))
+    assert checked() == (200, "degraded", {"storage"})
+    back.set()
+    assert checked() == (200, "ok", set())
 
 
 @pytest.mark.parametrize(("free", "expected"), [(2**29, (200, "degraded")), (2**20, (503, "failing"))])
