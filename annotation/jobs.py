@@ -224,8 +224,10 @@ class _Pulse(threading.Thread):
     def _beat(self, step: str, done: float, news: bool) -> None:
         try:
             with writing():
-                claimed = _claimed(self._job).filter(cancelling=False)
-                self._cancelled = not claimed.update(heartbeat=timezone.now(), step=step[:200], progress=done)
+                # Also once it is cancelled, or the next of its kind would start while it still runs.
+                claimed = _claimed(self._job)
+                claimed.update(heartbeat=timezone.now(), step=step[:200], progress=done)
+                self._cancelled = not claimed.filter(cancelling=False).exists()
                 if news:
                     note_change(self._job.project)
         except (Error, OSError):

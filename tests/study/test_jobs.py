@@ -53,6 +53,24 @@ def test_a_cancelled_job_does_nothing():
     assert not job.project.mentions.exists()
 
 
+def test_a_cancelled_job_keeps_its_place_until_it_has_stopped(monkeypatch):
+    monkeypatch.setattr(jobs, "BEAT_SECONDS", 0.01)
+    beaten = []
+
+    def long_step(job, progress):
+        jobs.cancel(job)
+        fall_silent(job)
+        silent = fresh(job).heartbeat
+        eventually(lambda: beaten.append(fresh(job).heartbeat > silent) or beaten[-1] or len(beaten) > 100)
+        eventually(lambda: progress("The next step", 0.5))
+
+    job = queue_upload(make_project(0), b"")
+    monkeypatch.setattr("learning.jobs.load", long_step)
+    jobs.run_job(job.pk)
+    assert beaten[-1]
+    assert fresh(job).state == Job.State.CANCELLED
+
+
 def test_a_job_that_keeps_killing_its_process_is_given_up():
     job = queue_upload(make_project(0), b"")
     Job.objects.filter(pk=job.pk).update(state=Job.State.RUNNING, attempt=jobs.MOST_ATTEMPTS)
