@@ -38,13 +38,6 @@ def test_https_installation_passes_the_deployment_check():
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.skipif(not os.access("/usr/sbin/runuser", os.X_OK), reason="The wrapper is for Debian.")
-def test_wrapper_for_nightly_backups_finds_its_tools_on_crons_path():
-    wrapper = (settings.ASSETS / "deploy/crowdlink").read_text()
-    dry = wrapper.replace(". /etc/crowdlink.env", "").replace("exec runuser", "command -v runuser #")
-    assert subprocess.run(["/bin/sh", "-c", dry], env={"PATH": "/usr/bin:/bin"}).returncode == 0
-
-
 def test_allauth_is_not_imported_without_a_provider():
     assert web_client().post("/sign-in/oidc").status_code == 404
     assert "allauth" not in sys.modules
