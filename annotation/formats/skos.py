@@ -105,9 +105,8 @@ def _entity(iri: str, node: Node, graph: sqlite3.Connection, source: Source) -> 
         for value, language in (pair for name in names for pair in node[name] + node[f"xl:{name}"]):
             query = "SELECT value, language FROM graph WHERE subject = ? AND property = 'text'"
             found += graph.execute(query, [value]).fetchall() if language is None else [(value, language)]
-        return sorted(
-            {(_distance(language or "", wanted), language, text) for text, language in found if text}
-        )
+        worded = {(language or "", text) for text, language in found if text}
+        return sorted((_distance(language, wanted), language, text) for language, text in worded)
 
     if not (names := texts("prefLabel") or texts("label")):
         return None

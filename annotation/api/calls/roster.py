@@ -124,8 +124,8 @@ def unblock_worker(view: MemberView, worker_id: int) -> models.Worker:
 def list_answers(view: MemberView, cursor: int, limit: int, **given: int) -> Page[models.Answer]:
     """List the answers, oldest first.
 
-    Those of workers who withdrew their consent are left out. To follow a study, send the last id that you
-    have as `cursor`.
+    Those of workers who withdrew their consent are left out. To follow a study, send as `cursor` the last id
+    that you had a minute ago: answers that are stored at the same moment may appear out of order.
     """
     rows = view.project.answers.all()
     if "mention" in given:  # not by project as well, whose index would tempt the database
