@@ -9,10 +9,10 @@ from django.db import close_old_connections
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from annotation.jobs import recover_jobs, wake
+from annotation.jobs import LONG_JOBS_AT_ONCE, recover_jobs, wake
 from annotation.models import Job, JobWorker
 
-THREADS = {"default": 3, "training": 1}
+THREADS = {"default": LONG_JOBS_AT_ONCE + 1, "training": 1}
 ROUND_SECONDS = 1
 ROUNDS_A_HEARTBEAT = 5
 

@@ -34,8 +34,10 @@ Handler = Callable[[Job, Progress], str]
 BEAT_SECONDS = 0.5
 QUIET_BEATS = 6  # with no progress to report, only every so many beats are written
 MOST_ATTEMPTS = 3
+LONG_JOBS_AT_ONCE = 3  # in one process. Workers wait for `settle`, so it has a further thread
 
 logger = logging.getLogger(__name__)
+_long_jobs = threading.BoundedSemaphore(LONG_JOBS_AT_ONCE)
 
 
 class Cancelled(Exception):
@@ -83,7 +85,18 @@ def enqueue_once(project: Project, kind: Job.Kind) -> None:
 
 
 def run_job(job_id: int) -> None:
+    """One that finds no room stays queued, and a later round wakes it again."""
     close_old_connections()
+    if Job.objects.filter(pk=job_id, kind=Job.Kind.SETTLE).exists():
+        _run_logged(job_id)
+    elif _long_jobs.acquire(blocking=False):
+        try:
+            _run_logged(job_id)
+        finally:
+            _long_jobs.release()
+
+
+def _run_logged(job_id: int) -> None:
     if job := _claim(job_id):
         level = logging.DEBUG if job.kind == Job.Kind.SETTLE else logging.INFO
         facts = {"job": job.pk, "kind": job.kind, "project": job.project.slug, "attempt": job.attempt}

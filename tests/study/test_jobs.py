@@ -1,14 +1,18 @@
 import os
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from io import BytesIO
 
 import pytest
 from django.core.files import File
+from django.db import connection
 from django.utils import timezone
 
 from annotation import jobs
 from annotation.actions import uploads
+from annotation.job_worker import THREADS
 from annotation.models import Document, Job, Project
 from annotation.models.jobs import SILENCE
 from tests.support import ApiWorker, document, eventually, jsonl, make_project, member, serving, web_client
@@ -69,6 +73,27 @@ def test_a_cancelled_job_keeps_its_place_until_it_has_stopped(monkeypatch):
     jobs.run_job(job.pk)
     assert beaten[-1]
     assert fresh(job).state == Job.State.CANCELLED
+
+
+def test_long_jobs_leave_a_thread_for_settling(monkeypatch):
+    loads = [queue_upload(make_project(0), b"") for _ in range(THREADS["default"])]
+    settling, ended = jobs.enqueue(make_project(0), Job.Kind.SETTLE), threading.Event()
+    monkeypatch.setattr("learning.jobs.load", lambda *_: str(ended.wait(30)))
+
+    def run(job):
+        jobs.run_job(job.pk)
+        connection.close()
+
+    with ThreadPoolExecutor(THREADS["default"]) as pool:
+        *_, last = [pool.submit(run, job) for job in (*loads, settling)]
+        last.result()
+        states = {fresh(job).state for job in loads}
+        ended.set()
+    assert Job.State.DONE not in states
+    assert not Job.objects.filter(pk=settling.pk).exists()
+    for job in loads:
+        jobs.run_job(job.pk)
+    assert {fresh(job).state for job in loads} == {Job.State.DONE}
 
 
 def test_a_job_that_keeps_killing_its_process_is_given_up():
