@@ -15,7 +15,7 @@ from annotation.models.knowledge import Merge
 from annotation.queries.knowledge import Card, cards, kb_in_use, name_index
 from annotation.queries.retired import merges_among
 from annotation.remote import service_at
-from annotation.remote.calls import Say
+from annotation.remote.calls import Say, Unavailable
 from annotation.remote.service import as_query
 from annotation.search import NameIndex
 
@@ -23,6 +23,7 @@ from annotation.search import NameIndex
 Detector = Callable[[list[records.Document], NameIndex], None]
 
 SEARCH_RESULTS = 9
+FETCH_PATIENCE = 0.3  # seconds. Searches that queued behind a slow bucket would take every thread
 
 
 def open_kb(project: Project, version: KnowledgeBase | None = None, say: Say | None = None) -> "Lookup":
@@ -52,7 +53,11 @@ class Lookup:
         return name_index(self.project, self.kb.pk)
 
     def complete(self, typed: str, limit: int) -> list[str]:
-        return self.index.complete(typed, limit)
+        try:
+            index = name_index(self.project, self.kb.pk, FETCH_PATIENCE)
+        except TimeoutError:
+            raise Unavailable("The knowledge base is still being fetched from the storage.", 1) from None
+        return index.complete(typed, limit)
 
     def fill(self, documents: list[records.Document], detect: Detector = detect_names) -> None:
         """Put current ids in place of merged ones, and add the mentions and candidates that are not given."""

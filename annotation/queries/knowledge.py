@@ -32,10 +32,13 @@ def kb_in_use(project: Project) -> int:
     return project.kb_id
 
 
-def name_index(project: Project, version: int | None = None) -> NameIndex:
-    """Of the KB in use, or of the version with this id. It has every entity stored so far, by any process."""
+def name_index(project: Project, version: int | None = None, patience: float = -1) -> NameIndex:
+    """Of the KB in use, or of the version with this id. It has every entity stored so far, by any process.
+
+    With `patience`, it raises `TimeoutError` after waiting so many seconds for another thread's fetch.
+    """
     version = version or kb_in_use(project)
-    return _opened(KnowledgeBase.index_folder(project, version), version).current()
+    return _opened(KnowledgeBase.index_folder(project, version), version).current(patience)
 
 
 class _OpenedIndex:
@@ -47,8 +50,10 @@ class _OpenedIndex:
         self._index: NameIndex | None = None
         self._last = 0
 
-    def current(self) -> NameIndex:
-        with self._lock:
+    def current(self, patience: float) -> NameIndex:
+        if not self._lock.acquire(timeout=patience if self._index is None else -1):
+            raise TimeoutError
+        try:
             if self._index is None:
                 self._is_remote = KnowledgeBase.objects.filter(pk=self._version).exclude(address="").exists()
                 self._index = NameIndex(folders.fetch(self._folder))
@@ -56,6 +61,8 @@ class _OpenedIndex:
                 self._index.extend(row.to_record() for row in rows)
                 self._last = rows[-1].pk
             return self._index
+        finally:
+            self._lock.release()
 
 
 _opened = lru_cache(maxsize=16)(_OpenedIndex)

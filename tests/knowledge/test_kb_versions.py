@@ -1,4 +1,6 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.files.storage import FileSystemStorage, storages
@@ -140,3 +142,25 @@ def test_host_without_the_folder_fetches_it_and_finds_later_entities(tmp_path, m
     version(project, ["stars"], lock=["late"])
     assert not published.keys() & set(stored_files(storage))
     assert {card["id"] for card in search(project, "orb")} == {"orbo", "early", "lock"}
+
+
+def test_searches_do_not_queue_behind_the_fetch_of_an_index(monkeypatch):
+    project = make_project(1)
+    worker, fetching, arrived = ApiWorker(project), threading.Event(), threading.Event()
+
+    def slow_fetch(folder):
+        fetching.set()
+        arrived.wait(20)
+        return folder
+
+    knowledge._opened.cache_clear()
+    monkeypatch.setattr(knowledge.folders, "fetch", slow_fetch)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(search, project, "Orbo")
+        fetching.wait(20)
+        second = worker.get("search", q="Orbo")
+        arrived.set()
+        assert first.result()[0]["id"] == "orbo"
+        pool.submit(lambda: connection.close())
+    assert (second.status_code, second.json()["error"]["code"]) == (503, "kb_unavailable")
+    assert worker.get("search", q="Orbo").json()["results"]
