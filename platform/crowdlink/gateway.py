@@ -78,7 +78,7 @@ async def _at_hand(body: bytes) -> Message:
 def _respond(django: WSGIHandler, environ: Message, start_response: Any) -> Iterable[bytes]:
     response = django(environ, start_response)
     if getattr(response, "file_to_stream", None) is None:
-        return response  # type: ignore[return-value]
+        return response
     environ["asgi.scope"][FILE] = response
     return []
 

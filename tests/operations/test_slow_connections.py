@@ -81,6 +81,20 @@ def test_slow_downloads_hold_up_no_worker_and_arrive_whole(server):
     assert httpx.get(server + address, headers=headers).content == content
 
 
+def test_a_large_upload_and_a_part_of_a_static_file_arrive_whole(server):
+    project = make_project(0)
+    owner = Caller(project)
+    content = jsonl(document(number, "Vela" + " sails" * 20_000) for number in range(5))
+    assert len(content) > SMALL_BYTES
+    headers = {"Authorization": f"Bearer {owner.secret}"}
+    reply = httpx.post(
+        server + owner.address("loads"), files={"documents": ("a.jsonl", content)}, headers=headers
+    )
+    eventually(lambda: owner.get(f"jobs/{reply.json()['id']}")["state"] in ("done", "failed"))
+    assert project.mentions.count() == 5
+    assert httpx.get(f"{server}/static/icon.svg", headers={"Range": "bytes=1-3"}).content == b"svg"
+
+
 def test_a_stranger_cannot_send_a_large_body(server):
     join = f"/api/v1/invitations/{invitation(make_project(1)).code}/join"
     form = {"Content_Type": MULTIPART_CONTENT, "Cookie": f"csrftoken={'a' * 32}"}
