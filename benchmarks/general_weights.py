@@ -141,7 +141,7 @@ def fit_linear(cases: list[Observations]) -> general.Weights:
 
 
 def fit(found: list[Sample]) -> tuple[general.Weights, Ranker, list[np.ndarray]]:
-    """The linear model, the network, and each plain form's scores from the folds that left its documents out."""
+    """The linear model, the network, and the held-out scores of each plain form."""
     cases = [sample.plain for sample in found]
     weights = fit_linear(cases)
     cases += [case for sample in found for case in sample.altered]

@@ -11,7 +11,9 @@ T = TypeVar("T", bound=Hashable)
 
 PAIRS_PER_CHUNK = 512  # what stays in the processor's cache
 SPARSE_PAIRS_PER_CHUNK = 100_000
-SIMILARITIES_PER_CHUNK = 20_000_000
+SIMILARITIES_PER_CHUNK = 8_000_000
+FEWEST_QUERIES = 128  # at a time
+GROUPS = 1024  # of vectors
 
 
 def numbered(values: Iterable[T]) -> tuple[list[T], np.ndarray]:
@@ -52,11 +54,20 @@ def nearest(queries: np.ndarray, vectors: np.ndarray, count: int) -> tuple[np.nd
     """The rows of each query's closest vectors and their cosines, both (queries, count) at most."""
     count = min(count, len(vectors))
     rows, cosines = np.zeros((len(queries), count), np.int64), np.zeros((len(queries), count), np.float32)
-    size = max(1, SIMILARITIES_PER_CHUNK // max(1, len(vectors)))
-    for start in range(0, len(queries), size):
+    size, depth = (
+        max(FEWEST_QUERIES, SIMILARITIES_PER_CHUNK // max(1, len(vectors))),
+        -(-len(vectors) // GROUPS),
+    )
+    all_cosines = torch.full((min(size, len(queries)), depth * GROUPS), -torch.inf)
+    for start in range(0, len(queries) if count else 0, size):
         some = slice(start, start + size)
-        best = (torch.from_numpy(queries[some]) @ torch.from_numpy(vectors).T).topk(count)
-        rows[some], cosines[some] = best.indices.numpy(), best.values.numpy()
+        found = all_cosines[: len(queries[some])]
+        torch.mm(torch.from_numpy(queries[some]), torch.from_numpy(vectors).T, out=found[:, : len(vectors)])
+        # The closest lie in the groups whose own best is highest, and a maximum is cheaper than a top few.
+        groups = found.view(-1, depth, GROUPS).amax(1).topk(count).indices
+        members = (groups[:, :, None] + GROUPS * torch.arange(depth)).flatten(1)
+        best = found.gather(1, members).topk(count)
+        rows[some], cosines[some] = members.gather(1, best.indices).numpy(), best.values.numpy()
     return rows, cosines
 
 

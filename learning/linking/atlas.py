@@ -67,7 +67,7 @@ class Atlas:
 
     @cached_property
     def implied(self) -> sparse.csr_array:
-        """(entities, entities) 1 where the row's description names the column. Many KBs have no other links."""
+        """(entities, entities) 1 where the row's description names the column. Some KBs have no more."""
         lexicon = self.lexicon
         described = lexicon.kb.entities if self.is_small else []
         found = [

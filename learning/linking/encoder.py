@@ -179,7 +179,7 @@ class Encoder:
         ]
 
     def _words(self, text: str) -> np.ndarray:
-        """(3, tokens) Ids, starts and ends. Figures and punctuation are half of some texts, and say little."""
+        """(3, tokens) Ids, starts and ends. Figures and punctuation say little, and take time."""
         cut = self._model.tokenizer.encode(text, add_special_tokens=False)
         tokens = zip(cut.ids, cut.offsets, strict=True)
         kept = [

@@ -157,7 +157,7 @@ class Linker:
         sources, best = self._sources, self._ranker
         sources.encoder.progress = progress
         with ThreadPoolExecutor(1) as beside:  # the encoder leaves Python free for other work
-            studying = beside.submit(sources.study)
+            studying = beside.submit(lambda: (sources.study(), self._dcnn))
             sources.encoder.contexts(documents)
             studying.result()
         case = examine(sources, self._dcnn, documents, best.memory)

@@ -40,7 +40,7 @@ class Sources:
         return Atlas(self.lexicon, self.encoder)
 
     def study(self) -> object:
-        """Work out what needs only the KB's text and links. It is kept, so this only brings the work forward."""
+        """Work out, ahead of its first use, what needs only the KB's text and links."""
         lexicon = self.lexicon
         return (
             self.atlas.rarity,

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from annotation.records import NIL, Candidate, Document, Entity, Mention
 from annotation.search import NameIndex
+from learning.linking.arrays import nearest
 from learning.linking.best import Best
 from learning.linking.case import examine
 from learning.linking.corpus import Corpus
@@ -163,3 +164,10 @@ def test_votes_from_a_like_context_say_more_and_a_documents_own_say_nothing(worl
     town, club = (by_entity[:, league.KB.rows[f"{kind} Vela"]] for kind in ("town", "club"))
     assert town[2] > 10 * club[2] > 0
     assert town[0] == club[1] == 0
+
+
+@pytest.mark.parametrize("size", [0, 3, 1024, 5000])
+def test_nearest_vectors_are_those_of_a_full_sort(size):
+    rng = np.random.default_rng(size)
+    queries, vectors = rng.standard_normal((20, 8), "f"), rng.standard_normal((size, 8), "f")
+    assert np.array_equal(nearest(queries, vectors, 6)[0], np.argsort(-queries @ vectors.T)[:, :6])
