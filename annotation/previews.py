@@ -17,6 +17,7 @@ from annotation.formats import (
     earlier_answers,
     entities_in,
     json_lines,
+    notes,
     ontologies,
     tables,
     workbook,
@@ -98,7 +99,7 @@ def preview(source: Source, kind: str | None = None, header: bool | None = None)
                 break
     except InputError as error:
         found.problem = str(error)
-    found.notes += passed_over_note(source.passed_over)
+    found.notes += notes.shown(source.notes) + passed_over_note(source.passed_over)
     return found
 
 
@@ -126,9 +127,6 @@ def _settle_how(found: Preview, file: Source, kind: str | None, header: bool | N
         raise InputError(
             f"{file.name}: choose the column that holds the {table.fields[missing[0]][0].lower()}."
         )
-    unused = [column.label for column in found.table if column.heading not in found.columns.values()]
-    if unused and found.kind == "entities":
-        found.notes.append(f"These columns are left out: {', '.join(unused)[:CHARACTERS_SHOWN]}.")
 
 
 def _holds_entities(file: Source) -> bool:

@@ -1,6 +1,5 @@
 """The files on the upload page: added and previewed one by one, then loaded together by a job."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import asdict
 
@@ -18,13 +17,13 @@ from annotation.database import update_rows, writing
 from annotation.errors import InputError
 from annotation.formats import containers
 from annotation.formats.choosing import BESIDE_DATA
+from annotation.formats.source import language_code
 from annotation.jobs import enqueue
 from annotation.models import Job, Project
 from annotation.models.projects import DroppedFile
 from annotation.queries.uploads import ANSWERS, BLAMED, DOCUMENTS, foreign_files, kind_of, waiting_files
 
 NAME_CHARACTERS = 400
-LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
 
 
 def drop_files(project: Project, files: Iterable[tuple[str, File]]) -> None:
@@ -111,9 +110,7 @@ def choose_sheet(row: DroppedFile, title: str) -> None:
 
 
 def choose_language(row: DroppedFile, code: str) -> None:
-    if not LANGUAGE.fullmatch(code := code.strip().lower().replace("_", "-")):
-        raise InputError("Give the language as a code, such as en, de or pt-br.")
-    _choose(row, kind_of(row), language=code)
+    _choose(row, kind_of(row), language=language_code(code))
 
 
 def choose_encoding(project: Project, encoding: str) -> None:

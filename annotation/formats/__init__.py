@@ -25,7 +25,7 @@ from annotation.formats.choosing import files_in, format_of
 from annotation.formats.format import Format
 from annotation.formats.json_lines import read_json_lines
 from annotation.formats.native import write_documents
-from annotation.formats.source import Source
+from annotation.formats.source import Source, language_code
 from annotation.formats.tables import read_table, write_table
 from annotation.records import Document, Entity
 
@@ -70,7 +70,7 @@ DOCUMENT_FORMATS: dict[str, Format[Document]] = {
 
 def entities_in(source: Source, format: str | None = None) -> Iterator[Entity]:
     """The entities of a knowledge base, checked as they are read. A zip may hold it in parts."""
-    source.format = format or source.format
+    source.format, source.language = format or source.format, language_code(source.language)
     earlier: dict[str, str] = {}
     for file in files_in(source, ENTITY_FORMATS):
         read = ENTITY_FORMATS[format_of(ENTITY_FORMATS, file, "a knowledge base")].read

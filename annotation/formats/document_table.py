@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from annotation.errors import InputError
-from annotation.formats import checks, limits
+from annotation.formats import checks, limits, notes
 from annotation.formats.headers import Header, MissingColumns
 from annotation.formats.native import RESULT_FIELDS
 from annotation.formats.source import Source
@@ -48,8 +48,13 @@ def read_documents(source: Source) -> Iterator[Document]:
     except MissingColumns as error:
         if "name" in error.found and not source.columns:
             raise InputError(f"{source.name}: this looks like a knowledge base, not documents.") from None
+        if "worker" in error.found and not source.columns:
+            raise InputError(
+                f"{source.name}: this looks like a table of answers, not documents. Load it as answers."
+            ) from None
         raise
     if header.has("mention") or (header.has("start") and header.has("end")):
+        notes.note_unused_label(source, [*header.columns, *header.copies])
         yield from _by_mention(source, header, lines)
     elif header.has("gold"):
         raise InputError(f"{source.at(header.line)}: `gold` needs a column `mention`, or `start` and `end`.")

@@ -33,13 +33,13 @@ class Header(NamedTuple):
 
 
 class MissingColumns(InputError):
-    def __init__(self, where: str, missing: list[str], found: list[str]) -> None:
+    def __init__(self, where: str, missing: list[str], cells: list[str]) -> None:
         wanted = " or ".join(f"`{column}`" for column in missing)
         super().__init__(
-            f"{where}: the header has no column {wanted}. It reads: {', '.join(filter(None, found))[:200]}. "
-            "Rename the columns, or say which holds what."
+            f"{where}: the header has no column {wanted}. It reads: {', '.join(filter(None, cells))[:200]}. "
+            "Rename the columns, or say which holds what (--columns, --kb-columns or --answer-columns)."
         )
-        self.found = found
+        self.found = list(map(column_name, cells))
 
 
 def column_name(heading: str) -> str:
@@ -89,7 +89,7 @@ def missing_columns(header: Header, required: Sequence[str], source: Source) -> 
 def check_header(header: Header, required: Sequence[str], source: Source) -> None:
     where = source.at(header.line or 1)
     if missing := missing_columns(header, required, source):
-        raise MissingColumns(where, missing, list(map(column_name, header.cells)))
+        raise MissingColumns(where, missing, header.cells)
     if repeated := [column for column, times in Counter(header.columns).items() if column and times > 1]:
         raise InputError(f"{where}: two columns are called `{repeated[0]}`.")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, BinaryIO
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, json
 
 from annotation.errors import InputError
-from annotation.formats import checks
+from annotation.formats import checks, notes
 from annotation.formats.json_lines import FIELDS, check_nesting, decode, records
 from annotation.formats.source import Source
 from annotation.records import NIL, Alias, Document, Entity, Fact, Mention
@@ -60,6 +60,7 @@ class _Document(Struct):
 
 RESULT_FIELDS = {"entity", "confidence", "ranking", "source", "answers"}
 MENTION_FIELDS = {*_Mention.__struct_fields__, *RESULT_FIELDS}
+ENTITY_FIELDS = _Entity.__struct_fields__
 DOCUMENT_FIELDS = set(_Document.__struct_fields__)
 
 ENTITY = json.Decoder(_Entity, strict=False)
@@ -69,11 +70,16 @@ ANYTHING = json.Decoder()
 
 
 def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
-    for number, line, key in records(source, "name"):
+    unused: dict[str, None] = {}
+    for count, (number, line, key) in enumerate(records(source, "name")):
         where = source.at(number)
         given = decode(line, ENTITY, where)
         if given.name is None and "text" in decode(line, FIELDS, where):
             raise InputError(f"{where}: this looks like a file of documents, not a knowledge base.")
+        if count < notes.RECORDS_LOOKED_AT:
+            new = [name for name in decode(line, FIELDS, where) if name not in (*ENTITY_FIELDS, *unused)]
+            unused |= dict.fromkeys(new)
+            notes.note_unused(source, "fields", new)
         entity = Entity(
             id=_word(given.id) or key,
             name=_word(given.name),
@@ -89,25 +95,34 @@ def read_entities(source: Source) -> Iterator[tuple[int, Entity]]:
 
 
 def read_documents(source: Source) -> Iterator[Document]:
-    for number, line, key in records(source, "text"):
+    for count, (number, line, key) in enumerate(records(source, "text")):
         where = source.at(number)
         given = decode(line, DOCUMENT, where)
         fields = decode(line, FIELDS, where)
         if given.text is None:
+            if "crowdlink-archive" in _extra(fields, DOCUMENT_FIELDS, where).values():
+                raise InputError(
+                    f"{source.name}: this is a whole project. Import it, in place of loading it."
+                )
             if "name" in fields:
                 raise InputError(f"{where}: this looks like a knowledge base, not a file of documents.")
             raise InputError(f"{where}: the document has no `text`.")
-        mentions = None
+        mentions, extra = None, _extra(fields, DOCUMENT_FIELDS, where)
         if given.mentions is not None:
-            pairs = zip(given.mentions, decode(fields["mentions"], FIELDS_OF_EACH, where), strict=True)
+            each = decode(fields["mentions"], FIELDS_OF_EACH, where)
+            pairs = zip(given.mentions, each, strict=True)
             mentions = [_mention(mention, its_fields, where) for mention, its_fields in pairs]
+            if count < notes.RECORDS_LOOKED_AT:
+                notes.note_unused_label(source, set().union(*each))
+        elif count < notes.RECORDS_LOOKED_AT:
+            notes.note_unused_spans(source, extra)
         yield Document(
             id=_word(given.id) or key,
             text=given.text,
             author=_word(given.author),
             tags=list(map(_word, given.tags or ())),
             mentions=mentions,
-            extra=_extra(fields, DOCUMENT_FIELDS, where),
+            extra=extra,
             origin=where,
         )
 

@@ -25,6 +25,7 @@ SAVE_AS_UTF8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8"). Commands also ta
 # Bytes that do not decode arrive as lone surrogates, which lets a message name their line.
 UNDECODED = re.compile("[\ud800-\udfff]")
 BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
 NEAR = 15  # characters that a message quotes on either side
 
 # Opens the file of a given name in the same folder, if there is one.
@@ -49,6 +50,7 @@ class Source:
     language: str = "en"  # of the labels to take from a multilingual KB
     glimpse: bool = False  # only its start is wanted, for a preview
     passed_over: list[str] = field(default_factory=list)  # reading adds the files in it that it leaves out
+    notes: set[str] = field(default_factory=set)  # and here, what it reads otherwise than its user may expect
 
     # Of a table.
     sheet: str | None = None
@@ -133,6 +135,12 @@ class Source:
             raise InputError(f"There is no text encoding {encoding!r}. One example is cp1252.") from None
         except UnicodeError:
             raise InputError(f"{self.name}: the text is damaged or cut short. {SAVE_AS_UTF8}") from None
+
+
+def language_code(given: str) -> str:
+    if not LANGUAGE.fullmatch(code := given.strip().lower().replace("_", "-")):
+        raise InputError("Give the language as a code, such as en, de or pt-br.")
+    return code
 
 
 def line_ends(text: str) -> int:
