@@ -15,6 +15,8 @@ import django
 import uvicorn
 from django.conf import settings
 
+from crowdlink.cli import collect_seldom
+
 NICENESS: dict[object, int] = {"default": 5, "training": 10}  # by queue: workers' requests come first
 LARGEST_SOCKET_MESSAGE = 4096
 
@@ -71,6 +73,7 @@ def _keep_running(target: Callable[[Any], None], argument: object) -> None:
 def _as_child(target: Callable[[Any], None], argument: object) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(NICENESS.get(argument, 0))
+    collect_seldom()
     django.setup()
     with suppress(KeyboardInterrupt):
         target(argument)
