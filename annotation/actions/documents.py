@@ -42,6 +42,7 @@ class DocumentStage:
         self.disputed: set[tuple[str, int, int]] = set()
         self._unmatched: set[tuple[str, int, int]] = set()
         self.documents = self.mentions = self.gold = self.repeated = 0
+        self.repeated_labels = False  # whether a skipped document has labels, whose worth cannot be changed
 
     def add(self, documents: Iterable[records.Document]) -> None:
         for batch in _batches(documents):
@@ -65,6 +66,8 @@ class DocumentStage:
         as_answers, stored = self._labelling.labels == "answers", int(row.digest, 16)
         if digest in self._versions.get(row.pk, [stored]):
             self.repeated += 1
+            if not as_answers and not self.repeated_labels:
+                self.repeated_labels = any(mention.gold is not None for mention in document.mentions or ())
             return as_answers
         if not isinstance(document, Annotated) or document.text != row.text:
             raise _taken(document, row)
@@ -206,9 +209,15 @@ def _digest(document: records.Document) -> int:
 
 def _taken(document: records.Document, row: Document) -> InputError:
     holder = "the project" if row.project_id else "an earlier file of this upload"
+    # Under another id, workers would be paid for the same text twice.
+    advice = (
+        "Its text is the same, but a load cannot change its mentions, labels or fields. Leave it out, or "
+        "load it into a new project."
+        if document.text == row.text
+        else "Give this one another id."
+    )
     return InputError(
-        f"{document.origin}: {holder} already has a different document with the id {document.id!r}. "
-        "Give this one another id."
+        f"{document.origin}: {holder} already has a different document with the id {document.id!r}. {advice}"
     )
 
 

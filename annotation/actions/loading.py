@@ -25,11 +25,12 @@ from annotation.actions.settling import plan_project
 from annotation.actions.uploads import Upload
 from annotation.database import update_statistics, writing
 from annotation.errors import InputError
-from annotation.formats import DOCUMENT_FORMATS, documents_in, earlier_answers, entities_in
+from annotation.formats import DOCUMENT_FORMATS, documents_in, earlier_answers, entities_in, notes
 from annotation.formats.choosing import files_in, passed_over_note
 from annotation.formats.source import Source
 from annotation.jobs import run_now
 from annotation.models import Job, KnowledgeBase, Project
+from annotation.queries.retired import dropped_since
 from annotation.records import Progress
 
 T = TypeVar("T")
@@ -91,6 +92,8 @@ def _stage_and_accept(
     project: Project, request: Load, detect: Detector, reading: "_Reading", answers: AnswerStage
 ) -> str:
     kb, said = _stage_kb(project, request, reading)
+    if project.kb and kb != project.kb:
+        said += _of_version(project.kb, kb)
     lookup = open_kb(project, kb, reading.say)
     matcher, left_out = Matcher(lookup), Counter[str]()
     labelling = Labelling(request.labels, matcher, left_out)
@@ -117,7 +120,7 @@ def _stage_and_accept(
     )
     if +left_out:
         said.append(f"Left out: {'; '.join(f'{what} ({n:,})' for what, n in (+left_out).items())}.")
-    return " ".join(said + passed_over_note(reading.passed_over))
+    return " ".join(said + notes.shown(reading.notes) + passed_over_note(reading.passed_over))
 
 
 def _stage_kb(project: Project, request: Load, reading: "_Reading") -> tuple[KnowledgeBase, list[str]]:
@@ -129,8 +132,25 @@ def _stage_kb(project: Project, request: Load, reading: "_Reading") -> tuple[Kno
         kb = stage_remote_kb(project, request.kb_address, request.language, reading.say)
         return kb, [f"The knowledge base is {kb.file_name}."]
     if project.kb is None:
-        raise InputError("Documents need a knowledge base to be linked to. Load one with them, or first.")
+        raise InputError(
+            "Documents need a knowledge base to be linked to. Load one with them, or first: a table with the "
+            "columns `id` and `name` is enough. Without one, connect to Wikidata (--kb wikidata)."
+        )
     return project.kb, []
+
+
+def _of_version(old: KnowledgeBase, new: KnowledgeBase) -> list[str]:
+    """The wrong file retires nearly everything, which must not pass in silence."""
+    merged, gone = dropped_since(old, new)
+    said = []
+    if number := merged.count():
+        said.append(f"Merged {_count(number, 'entity', 'entities')} into others.")
+    if example := gone.order_by("id").first():
+        said.append(
+            f"Retired {_count(gone.count(), 'entity', 'entities')} that this version lacks, such as "
+            f"{example.key!r}. A later version can bring them back."
+        )
+    return said
 
 
 def _earlier_answers(source: Source, left_out: Counter[str]) -> Iterator[earlier_answers.EarlierAnswer]:
@@ -153,6 +173,8 @@ def _of_documents(stage: DocumentStage, kb: KnowledgeBase) -> list[str]:
         )
     if stage.repeated:
         said.append(f"Skipped {_count(stage.repeated, 'document')} that the project already has.")
+    if stage.repeated_labels:
+        said.append("Their labels count as they did when they were first loaded.")
     return said
 
 
@@ -203,6 +225,7 @@ class _Reading:
     def __init__(self, request: Load, progress: Progress) -> None:
         self.progress = progress
         self.passed_over: list[str] = []
+        self.notes: set[str] = set()
         self._total = max(1, sum(upload["size"] for upload in request.uploads))
         self._done, self._share = 0, 0.0
 
@@ -217,4 +240,5 @@ class _Reading:
                     self.say(f"Reading {upload['name']}")
                 yield record
             self.passed_over += source.passed_over
+            self.notes |= source.notes
         self._done += upload["size"]

@@ -161,7 +161,7 @@ def _naming(header: Header, source: Source) -> list[str]:
     if header.has("mention"):
         return ["mention"]
     raise MissingColumns(
-        source.at(header.line or 1), ["mention", "document`, `start` and `end"], header.columns
+        source.at(header.line or 1), ["mention", "document`, `start` and `end"], header.cells
     )
 
 

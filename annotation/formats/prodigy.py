@@ -37,6 +37,8 @@ class _Option(Struct):
 
 class _Task(Struct):
     text: str
+    id: Any = None
+    input_hash: Any = field(default=None, name="_input_hash")
     spans: list[_Span] | None = None
     options: list[_Option] | None = None
     accept: list[str | int] | None = None
@@ -64,7 +66,9 @@ def read(source: Source) -> Iterator[Annotated]:
         marks = [mark for task, where in tasks for mark in _marks(task, where, left_out)]
         first, origin = tasks[0]
         check_nesting(first.meta, origin)
-        document = assemble("", text, marks, origin)
+        # Prodigy gives each sentence its document's id, so only a file that it has not written keeps its own.
+        own_id = first.input_hash is None and isinstance(first.id, str | int)
+        document = assemble(str(first.id).strip() if own_id else "", text, marks, origin)
         document.extra, document.left_out = {"meta": first.meta} if first.meta else {}, left_out
         if all(task.spans is None for task, _ in tasks):
             document.mentions = None
@@ -91,6 +95,8 @@ def _marks(task: _Task, where: str, left_out: Counter[str]) -> Iterator[Mark]:
         elif task.answer == "reject":
             left_out["spans of rejected tasks"] += 1
         else:
+            if mark.answer and task.answer is None:
+                left_out['labels of tasks without `"answer": "accept"`'] += 1
             yield replace(mark, answer=None)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from annotation import records
 from annotation.database import batched
 from annotation.merges import followed_answer, ids_in_answer
-from annotation.models import Entity, Project
+from annotation.models import Entity, KnowledgeBase, Project
 from annotation.models.knowledge import Merge
 
 
@@ -14,6 +16,14 @@ def retired_entities(project: Project, among: Iterable[str] | None = None) -> se
         return set()
     rows = Entity.objects.filter(kb=project.kb_id, retired=True)
     return set((rows if among is None else rows.filter(key__in=set(among))).values_list("key", flat=True))
+
+
+def dropped_since(old: KnowledgeBase, new: KnowledgeBase) -> tuple[QuerySet[Entity], QuerySet[Entity]]:
+    """Of the entities that `old` offers and `new` does not: those that were merged, and the others."""
+    offered = old.entities.filter(key=OuterRef("key"), retired=False)
+    dropped = new.entities.filter(Exists(offered), retired=True)
+    merged = Exists(new.merges.filter(old=OuterRef("key")))
+    return dropped.filter(merged), dropped.exclude(merged)
 
 
 def successors(project: Project, ids: Iterable[str | None]) -> dict[str, str]:
