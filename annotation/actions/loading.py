@@ -1,9 +1,7 @@
 """Loads a KB, documents and earlier answers. They are staged unseen, and all are accepted or none."""
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -52,18 +50,6 @@ class Load:
         return [upload for upload in (self.kb, *self.documents, self.answers) if upload]
 
 
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """A batch is tens of thousands of objects in no cycle. Looking for one takes a fifth of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_collecting_seldom()
 def load(project: Project, request: Load, detect: Detector, progress: Progress) -> str:
     if project.simulates_id:
         raise InputError(f"{project.slug} is a simulation. Load into its original, then simulate again.")
