@@ -98,6 +98,7 @@ def content_of(file):
     with file.open("rb") as stream:
         backup = archive.Reader(stream, "")
         counts = {name: (table.rows, table.last_id) for name, table in backup.manifest.tables.items()}
+        del counts["annotation_logentry"]  # restoring adds to the log
         columns = backup.manifest.tables["annotation_answer"].columns
         rows = (row for batch in backup.rows("annotation_answer") for row in batch)
         answers = sorted((dict(zip(columns, row, strict=True)) for row in rows), key=lambda row: row["id"])
