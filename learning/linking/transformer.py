@@ -4,6 +4,7 @@ The ONNX file is made once. It reads nearly twice as fast, and opens without loa
 """
 
 import logging
+import os
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from annotation.errors import InputError
 from learning.linking.device import mixed_precision
 from learning.linking.made_once import made_once
 from learning.linking.pretrained import local_first
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before it is imported, or onnxruntime reports to Microsoft
 
 MODEL_FILE, TOKENIZER_FILE = "model.onnx", "tokenizer.json"
 
@@ -70,7 +73,6 @@ def _on_gpu(model: _Pretrained, device: torch.device) -> Transformer:
 def _on_cpu(folder: Path) -> Transformer:
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the encoder runs a batch on each core, which wastes less
     session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
