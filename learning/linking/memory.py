@@ -135,7 +135,8 @@ def precedent_features(memory: Memory, corpus: Corpus, options: Options, context
         for kind, (asked, voted) in spaces.items():
             likeness, closest = dots(asked, options.mention[row], voted, vote), np.zeros(len(options))
             np.maximum.at(closest, row, likeness * weight[vote])
-            say = np.bincount(row, np.exp((likeness - 1) / LIKENESS_SCALE) * weight[vote], len(options))
+            says = np.exp((likeness - 1) / LIKENESS_SCALE) * weight[vote]
+            say = np.bincount(row, says, len(options)).astype(float)
             found[f"{key}_{kind}_closest"] = 2 * closest
             found[f"{key}_{kind}_say"] = np.log1p(20 * say) / 2
             found[f"{key}_{kind}_share"] = say / options.runs.spread(options.runs.sum(say) + 0.03)
