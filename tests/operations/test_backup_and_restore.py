@@ -280,7 +280,6 @@ def test_backup_is_private_and_replaces_only_a_backup(database, tmp_path):
     for _ in range(2):
         command("backup", file := tmp_path / "b.zip")
     assert file.stat().st_mode & 0o777 == 0o600
-    assert "is whole" in command("restore", file, "--check")
     (notes := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(CommandError, match="not a backup"):
         command("backup", notes)
@@ -298,3 +297,9 @@ def test_every_column_is_of_a_kind_that_moves_between_the_databases():
     fields = [field for model in apps.get_models() for field in model._meta.fields]
     assert not [f for f in fields if not re.fullmatch(rf"({moving})(\(.*\))?", f.db_type(connection))]
     assert not [f for f in fields if f.get_internal_type() in ("DurationField", "GeneratedField")]
+
+
+def test_backup_can_be_checked_without_restoring_it(tmp_path):
+    own = Installation(tmp_path / "data")
+    own.run("backup", tmp_path / "b.zip")
+    assert "is whole" in own.run("restore", tmp_path / "b.zip", "--check")

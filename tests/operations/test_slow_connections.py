@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from io import BytesIO
 from urllib.parse import urlsplit
@@ -116,7 +117,8 @@ def through_gateway(path, headers, length, *messages):
     async def send(message):
         sent.append(message)
 
-    asyncio.run(gateway.Gateway(get_wsgi_application())(scope, receive, send))
+    with ThreadPoolExecutor(1) as thread:  # Playwright may have left an event loop running in this one
+        thread.submit(asyncio.run, gateway.Gateway(get_wsgi_application())(scope, receive, send)).result()
     return sent[0]["status"]
 
 
