@@ -1,6 +1,6 @@
 """One turn of the loop: reliability, then the models, then their suggestions into the tasks."""
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from annotation import folders
@@ -13,6 +13,7 @@ from annotation.queries.knowledge import name_index
 from annotation.queries.progress import given_answers
 from annotation.records import Progress, part_of
 from learning.actions.suggesting import go_live, store_suggestions
+from learning.linking.settings import LINKER_VERSION
 from learning.models import Run
 from learning.queries import knowledge_base, labelled_corpus, linker_settings, training_settings
 
@@ -53,7 +54,12 @@ def adds_little(run: Run, earlier: Run) -> bool:
 
 
 def live_run(project: Project) -> Run | None:
-    return project.runs.filter(number=project.run or 0).first()
+    """None also if another version of the linker made it. Its suggestions stay in the tasks meanwhile."""
+    return _usable_runs(project).filter(number=project.run or 0).first()
+
+
+def _usable_runs(project: Project) -> QuerySet[Run]:
+    return project.runs.filter(metrics__linker_version=LINKER_VERSION)
 
 
 def planned_run(project: Project) -> Run:
@@ -91,6 +97,7 @@ def _fit(run: Run, live: Run | None, progress: Progress) -> None:
     run.state = Run.State.ACCEPTED if run.has_weights else Run.State.REJECTED
     run.reason, run.finished = trained.reason, timezone.now()
     run.metrics = {"entities": len(kb), "documents": len(documents), **trained.metrics}
+    run.metrics["linker_version"] = LINKER_VERSION
     with writing():
         run.save()
 
@@ -102,7 +109,7 @@ def _fail(project: Project, reason: str) -> None:
 
 
 def _prune(project: Project, live: Run) -> None:
-    latest = project.runs.filter(has_weights=True, withdrawals=live.withdrawals).order_by("-number")
+    latest = _usable_runs(project).filter(has_weights=True, withdrawals=live.withdrawals).order_by("-number")
     kept = {live.number, *latest.values_list("number", flat=True)[:KEPT_RUNS]}
     with writing():
         project.runs.exclude(number__in=kept).update(has_weights=False)

@@ -24,7 +24,7 @@ WORDS = {
     "crowd_dimensions": "Length of crowd features",
 }
 DATA = ("documents", "mentions", "entities", "labels")
-UNSHOWN = ("encoder_dimensions",)
+UNSHOWN = ("encoder_dimensions", "linker_version")
 
 
 @project_view(ANY_MEMBER)

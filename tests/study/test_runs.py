@@ -78,6 +78,18 @@ def test_a_failed_run_says_why_and_leaves_the_last_good_one_live(tmp_path):
     assert not is_due(project)
 
 
+def test_a_run_of_another_linker_version_is_replaced_before_it_links(tmp_path, monkeypatch):
+    project = make_project()
+    train(project)
+    monkeypatch.setattr("learning.actions.training.LINKER_VERSION", -1)
+    assert not is_due(project)  # an upgrade alone reopens no mention
+    (tmp_path / "in.jsonl").write_text('{"id": "new", "text": "Ships sail from Vela."}')
+    command("link", project.slug, tmp_path / "in.jsonl", "--out", tmp_path / "out.jsonl")
+    project.refresh_from_db()
+    assert project.run == 2
+    assert [run.number for run in project.runs.filter(has_weights=True)] == [2]
+
+
 def test_a_run_forgets_withdrawn_answers():
     documents = [document(n, f"{n} ships sail from Vela.") for n in range(12)]
     project = make_project(documents, min_answers=3, max_answers=3)
