@@ -101,13 +101,13 @@ def reusable(sql: str, parameters: Sequence[Any]) -> Callable[[list[Any]], list[
     knowing: WeakSet[object] = WeakSet()  # connections
 
     def execute(values: list[Any]) -> list[Any]:
-        connection.close_if_health_check_failed()
-        connection.ensure_connection()
-        if connection.connection not in knowing:
-            with connection.connection.cursor() as cursor, connection.wrap_database_errors:
-                cursor.execute(f"PREPARE {name} AS {sql}", slots)
-            knowing.add(connection.connection)
-        return _rows(f"EXECUTE {name}({', '.join(['%s'] * len(values))})", values)
+        with connection.cursor() as cursor:
+            if (server := cursor.cursor.connection) not in knowing:
+                with connection.wrap_database_errors:
+                    cursor.cursor.execute(f"PREPARE {name} AS {sql}", slots)
+                knowing.add(server)
+            cursor.execute(f"EXECUTE {name}({', '.join(['%s'] * len(values))})", values)
+            return cursor.fetchall()
 
     return execute
 
@@ -179,7 +179,9 @@ def _update(model: type[models.Model], names: tuple[str, ...], versioned: bool) 
 
 def _execute_many(sql: str, values: Values, rows: Sequence[models.Model]) -> None:
     with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
+        if len(rows) == 1:
+            cursor.execute(sql, values(rows[0]))
+        elif connection.vendor == "sqlite":
             cursor.executemany(sql, list(map(values, rows)))
         else:
             execute_batch(cursor, sql, map(values, rows), page_size=BATCH)

@@ -1,15 +1,20 @@
 """Hands HTTP to Django's WSGI handler, so that no slow connection takes a thread that workers need.
 
 A small body is whole before its request gets a thread, uploads have threads of their own, and a file is sent
-after its thread has moved on.
+after its thread has moved on. Any other request changes threads only twice: a2wsgi's own adapter does so ten
+times, which costs a sixth of an answer's time.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
 from functools import partial
-from typing import Any
+from io import BytesIO
+from typing import Any, cast
 
-from a2wsgi import WSGIMiddleware
+from a2wsgi.wsgi import Body, build_environ
 from django.core.exceptions import BadRequest
 from django.core.handlers.wsgi import WSGIHandler
 
@@ -22,32 +27,48 @@ Send = Callable[[Message], Awaitable[None]]
 THREADS, UPLOAD_THREADS = 16, 4
 SILENT_SECONDS = 60  # after which a body that has stopped coming is given up
 CHUNK_BYTES = 2**18
-FILE = "crowdlink.file"  # in a request's scope: the response whose file is still to be sent
 
 
 class Gateway:
     def __init__(self, django: WSGIHandler) -> None:
-        respond: Any = partial(_respond, django)
-        self._requests: Any = WSGIMiddleware(respond, THREADS)
-        self._uploads: Any = WSGIMiddleware(respond, UPLOAD_THREADS)
+        self._django = django
+        self._requests, self._uploads = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(UPLOAD_THREADS)
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        length = int(dict(scope["headers"]).get(b"content-length", 0))
-        threads, body = self._uploads, partial(_next_part, receive)
-        if length <= SMALL_BYTES:
+    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
+        loop, length = asyncio.get_running_loop(), int(dict(scope["headers"]).get(b"content-length", 0))
+        body: Any
+        if length > SMALL_BYTES:
+            threads, body = self._uploads, Body(loop, cast(Any, partial(_next_part, receive)))
+        else:
             try:
-                whole = await _whole_body(receive) if length else b""
+                threads, body = self._requests, BytesIO(await _whole_body(receive) if length else b"")
             except BadRequest:  # without JSON, which a worker's page would take for a refusal
-                await send(
-                    {"type": "http.response.start", "status": 408, "headers": [(b"connection", b"close")]}
-                )
-                return await send({"type": "http.response.body"})
-            threads, body = self._requests, partial(_at_hand, whole)
-        try:
-            await threads(scope, body, partial(_send, scope, send))
-        finally:
-            if response := scope.pop(FILE, None):
-                await asyncio.to_thread(response.close)
+                await send(_start(408, [("connection", "close")]))
+                await send({"type": "http.response.body"})
+                return
+        environ = build_environ(scope, body)
+        start, content = await loop.run_in_executor(threads, copy_context().run, self._respond, environ)
+        await send(start)
+        if isinstance(content, bytes):
+            await send({"type": "http.response.body", "body": content})
+        else:
+            await _send_file(content, send)
+
+    def _respond(self, environ: Any) -> tuple[Message, Any]:
+        """The reply's start, and its whole body or the response that holds its file."""
+        start: Message = {}
+        response: Any = self._django(
+            environ, lambda status, headers: start.update(_start(status[:3], headers))
+        )
+        if getattr(response, "file_to_stream", None) is not None:
+            return start, response
+        with closing(response):
+            return start, b"".join(response)
+
+
+def _start(status: int | str, headers: list[tuple[str, str]]) -> Message:
+    encoded = [(name.lower().encode(), value.strip().encode("latin-1")) for name, value in headers]
+    return {"type": "http.response.start", "status": int(status), "headers": encoded}
 
 
 async def _next_part(receive: Receive) -> Message:
@@ -71,20 +92,10 @@ async def _whole_body(receive: Receive) -> bytes:
     return bytes(body)
 
 
-async def _at_hand(body: bytes) -> Message:
-    return {"type": "http.request", "body": body}
-
-
-def _respond(django: WSGIHandler, environ: Message, start_response: Any) -> Iterable[bytes]:
-    response = django(environ, start_response)
-    if getattr(response, "file_to_stream", None) is None:
-        return response
-    environ["asgi.scope"][FILE] = response
-    return []
-
-
-async def _send(scope: Message, send: Send, message: Message) -> None:
-    if message["type"] == "http.response.body" and FILE in scope:
-        while chunk := await asyncio.to_thread(scope[FILE].file_to_stream.read, CHUNK_BYTES):
+async def _send_file(response: Any, send: Send) -> None:
+    try:
+        while chunk := await asyncio.to_thread(response.file_to_stream.read, CHUNK_BYTES):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    await send(message)
+        await send({"type": "http.response.body"})
+    finally:
+        await asyncio.to_thread(response.close)
