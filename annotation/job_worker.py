@@ -3,12 +3,15 @@
 import logging
 import threading
 import time
+from functools import partial
+from itertools import count
 
 from django.conf import settings
 from django.db import close_old_connections
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from annotation.database import writing
 from annotation.jobs import LONG_JOBS_AT_ONCE, recover_jobs, wake
 from annotation.models import Job, JobWorker
 
@@ -28,21 +31,20 @@ def work(queue: str) -> None:
 
 
 def _make_rounds(queue: str) -> None:
-    rounds = 0
-    while True:
-        try:
-            close_old_connections()
-            if rounds % ROUNDS_A_HEARTBEAT == 0:
-                JobWorker.objects.update_or_create(queue=queue, defaults={"heartbeat": timezone.now()})
-            if queue == "default":
-                recover_jobs()
-                for chore in settings.CHORES:
-                    import_string(chore)()
-            _wake_for_waiting(queue)
-        except Exception:
-            logger.exception("A round of chores failed")
-        rounds += 1
+    chores = [recover_jobs, *map(import_string, settings.CHORES)] if queue == "default" else []
+    for number in count():
+        beats = [] if number % ROUNDS_A_HEARTBEAT else [partial(_beat, queue)]
+        for step in (close_old_connections, *beats, *chores, partial(_wake_for_waiting, queue)):
+            try:
+                step()
+            except Exception:  # the others are done all the same
+                logger.exception("A chore failed")
         time.sleep(ROUND_SECONDS)
+
+
+def _beat(queue: str) -> None:
+    with writing():
+        JobWorker.objects.update_or_create(queue=queue, defaults={"heartbeat": timezone.now()})
 
 
 def _wake_for_waiting(queue: str) -> None:

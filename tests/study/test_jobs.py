@@ -118,6 +118,21 @@ def test_an_upload_that_is_killed_leaves_no_half_and_finishes_after_a_restart():
     assert (project.mentions.count(), staged.count()) == (6000, 0)
 
 
+def test_a_run_that_is_killed_never_goes_live_and_training_finishes_after_a_restart():
+    project = make_project([document(1), document(2, gold="port")])
+    job = jobs.enqueue(project, Job.Kind.TRAIN)
+    with serving() as (_, process):
+        eventually(project.runs.exists, pause=0.005)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert (fresh(project).run, list(project.mentions.values_list("run", flat=True))) == (None, [None, None])
+    fall_silent(job)
+    jobs.recover_jobs()
+    jobs.run_job(job.pk)
+    assert fresh(job).state == Job.State.DONE
+    assert list(project.runs.order_by("number").values_list("state", flat=True)) == ["failed", "accepted"]
+    assert fresh(project).run == 2
+
+
 def test_the_server_weighs_answers_and_expires_leases_by_itself():
     project = make_project(3, lease_minutes=0.01)
     worker = ApiWorker(project)
