@@ -2,29 +2,36 @@
 
 import fcntl
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from django.db import OperationalError, connection, transaction
 
 T = TypeVar("T")
 
-_writer = threading.Lock()
+REST, LONGEST_REST_SECONDS = 3, 1  # times as long as the turn, so a job leaves workers most of the time
+
+_writer, _thread = threading.Lock(), threading.local()
 _waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 
 
 @contextmanager
 def turn() -> Iterator[None]:
-    """Wait until no other thread or process writes."""
+    """Wait until no other thread or process writes. A thread that has kept another process waiting rests."""
     if connection.in_atomic_block:
         yield
         return
-    with _writer, _only_process():
+    time.sleep(max(0, getattr(_thread, "rests_until", 0) - time.monotonic()))
+    with _writer, _only_process() as is_awaited:
+        start = time.monotonic()
         yield
+        if is_awaited():
+            _thread.rests_until = (now := time.monotonic()) + min(REST * (now - start), LONGEST_REST_SECONDS)
 
 
 def in_company(work: Callable[[], T]) -> T:
@@ -72,11 +79,22 @@ def _attempt(work: Callable[[], T]) -> tuple[T | None, Exception | None]:
 
 
 @contextmanager
-def _only_process() -> Iterator[None]:
-    """Whoever waits holds the gate, so a busy process cannot take two turns in a row."""
+def _only_process() -> Iterator[Callable[[], bool]]:
+    """Whoever waits holds the gate, so a busy process cannot take two turns in a row.
+
+    Gives a test of whether anyone waits.
+    """
     database = connection.settings_dict["NAME"]
     with Path(f"{database}-gate").open("ab") as gate, Path(f"{database}-turn").open("ab") as writer:
         fcntl.flock(gate, fcntl.LOCK_EX)
         fcntl.flock(writer, fcntl.LOCK_EX)
         fcntl.flock(gate, fcntl.LOCK_UN)
-        yield
+        yield lambda: _is_held(gate)
+
+
+def _is_held(lock: BinaryIO) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
