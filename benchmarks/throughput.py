@@ -26,7 +26,7 @@ from benchmarks.crowd_load import CANDIDATES, OVERLAP, Connection, free_port, ru
 MANAGE = [sys.executable, str(Path(__file__).parents[1] / "manage.py")]
 ENTITIES, MENTIONS_A_DOCUMENT = 5000, 10
 BEFORE, AFTER = "The night ferry from ", " came in late, and the market opened without its fish. "
-LOADED_MEANWHILE = 200_000  # tasks
+LOADED_MEANWHILE = 100_000  # tasks
 
 
 def invented_documents(tasks: int, prefix: str = "") -> Iterator[dict[str, Any]]:

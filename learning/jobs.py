@@ -1,12 +1,13 @@
-"""The handlers of `learning`'s jobs, named in the JOB_HANDLERS setting."""
+"""The handlers of `learning`'s jobs, named in the JOB_HANDLERS setting.
+
+Those that need scipy import it when they run, so that a load need not wait for it.
+"""
 
 from annotation.actions import loading, uploads
 from annotation.formats import documents_in
 from annotation.models import Job
 from annotation.records import Progress
-from learning.actions import simulating, training
 from learning.actions.detecting import detector
-from learning.crowd.simulated import CrowdMix
 
 
 def load(job: Job, progress: Progress) -> str:
@@ -17,13 +18,15 @@ def load(job: Job, progress: Progress) -> str:
 
 
 def settle(job: Job, progress: Progress) -> str:
-    from learning.actions.reliability import update_reliability  # scipy, which a load need not wait for
+    from learning.actions.reliability import update_reliability
 
     update_reliability(job.project)
     return "The consensus is current."
 
 
 def train(job: Job, progress: Progress) -> str:
+    from learning.actions import training
+
     if number := job.arguments.get("roll_back_to"):
         return training.roll_back(job.project, number, progress)
     return training.train(job.project, progress)
@@ -31,6 +34,9 @@ def train(job: Job, progress: Progress) -> str:
 
 def simulate(job: Job, progress: Progress) -> str:
     """Its arguments, all optional: `sample`, `seed`, `skill`, `careless`, and `truth` as an upload."""
+    from learning.actions import simulating
+    from learning.crowd.simulated import CrowdMix
+
     options = dict(job.arguments)
     mix = CrowdMix(**{name: options.pop(name) for name in ("skill", "careless") if name in options})
     truth = {}

@@ -18,7 +18,7 @@ from annotation.models import Answer, Document, Mention, Project, Purpose, Task,
 from annotation.models.staging import StagedAnswer
 
 # In one step: some 40 ms, and three times that once the indexes hold a million mentions.
-DOCUMENTS, MENTIONS, ANSWERS = 1000, 2000, 1000
+DOCUMENTS, MENTIONS, ANSWERS = 1000, 1200, 1000
 
 STAGED, TASKS, WORKERS = (model._meta.db_table for model in (StagedAnswer, Task, Worker))
 
