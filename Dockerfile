@@ -1,17 +1,13 @@
 FROM python:3.11-slim AS build
 
-# cpu, or cuda for an NVIDIA GPU. PyPI's torch brings the CUDA libraries: several gigabytes.
-ARG TORCH=cpu
+# PyTorch's index of CPU builds. Without it the image can use a GPU, and is several gigabytes larger.
+ARG TORCH_INDEX=
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/crowdlink/bin:$PATH
 WORKDIR /source
 
 COPY requirements.txt .
 RUN python -m venv /opt/crowdlink
-RUN case "$TORCH" in \
-      cpu) pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(grep ^torch== requirements.txt)" ;; \
-      cuda) ;; \
-      *) echo "TORCH must be cpu or cuda." >&2; exit 1 ;; \
-    esac
+RUN [ -z "$TORCH_INDEX" ] || pip install --no-deps --index-url "$TORCH_INDEX" "$(grep ^torch== requirements.txt)"
 RUN pip install --requirement requirements.txt
 
 COPY . .

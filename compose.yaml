@@ -7,7 +7,7 @@ x-service: &service
 
 x-crowdlink: &crowdlink
   <<: *service
-  build: .
+  build: {context: ., args: {TORCH_INDEX: "${TORCH_INDEX:-}"}}
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -2,7 +2,7 @@
 services:
   training:
     build:
-      args: {TORCH: cuda}
+      args: {TORCH_INDEX: ""}
     deploy:
       resources:
         reservations:

@@ -184,6 +184,7 @@ def test_a_release_never_changes_and_its_checksums_hold(tmp_path):
     for words, message in (
         (["V1.0"], "never changes"),
         (["v1.0", "--source", "gold", "--out", tmp_path / "other.zip"], "never changes"),
+        (["v1.O", "--out", tmp_path / "other.zip"], "no release v1.O, only v1.0"),
         (["../v2"], "Name a release like"),
         (["v2", "--source", "machine"], "nothing to release"),
     ):

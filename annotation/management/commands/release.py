@@ -30,6 +30,9 @@ class Command(ProjectCommand):
             self.stdout.write("\n".join(listed) or f"{found.slug} has no releases yet.")
             return
         release = found.releases.filter(name=name).first() if out and plain else None
+        if release is None and out and plain and found.releases.exists():  # a typo would be there for good
+            known = ", ".join(found.releases.order_by("id").values_list("name", flat=True))
+            raise InputError(f"There is no release {name}, only {known}. To make it, leave out --out.")
         if release is None:
             with progress_bar() as progress:
                 release = release_now(found, name, options, notes, progress)
