@@ -5,7 +5,6 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from annotation.actions.erasing import erase
 from django.apps import apps
 from django.conf import settings
 from django.core.files.storage import default_storage
@@ -13,6 +12,7 @@ from django.core.management import CommandError
 from django.db import connection
 
 from annotation.actions.amending import accept, decline
+from annotation.actions.erasing import erase
 from annotation.actions.exporting import request_export, run_export
 from annotation.actions.paying import list_bonuses, mark_bonuses_paid
 from annotation.actions.replying import reply
