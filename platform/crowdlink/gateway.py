@@ -57,9 +57,11 @@ class Gateway:
     def _respond(self, environ: Any) -> tuple[Message, Any]:
         """The reply's start, and its whole body or the response that holds its file."""
         start: Message = {}
-        response: Any = self._django(
-            environ, lambda status, headers: start.update(_start(status[:3], headers))
-        )
+
+        def begin(status: str, headers: list[tuple[str, str]], *_: Any) -> Any:
+            start.update(_start(status[:3], headers))
+
+        response: Any = self._django(environ, begin)
         if getattr(response, "file_to_stream", None) is not None:
             return start, response
         with closing(response):
