@@ -301,5 +301,6 @@ def test_every_column_is_of_a_kind_that_moves_between_the_databases():
 
 def test_backup_can_be_checked_without_restoring_it(tmp_path):
     own = Installation(tmp_path / "data")
+    own.run("signin")
     own.run("backup", tmp_path / "b.zip")
     assert "is whole" in own.run("restore", tmp_path / "b.zip", "--check")
