@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/python manage.py demo --port $(PORT)
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -rs $(HEAVY:%=--ignore=%) $(TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs $(HEAVY:%=--ignore=%) $(TESTS)
 
 # Also the tests that start PostgreSQL and Redis, or that need heavy libraries.
 test-all: .venv/installed-all

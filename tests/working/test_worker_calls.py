@@ -57,7 +57,8 @@ def test_tasks_that_the_page_has_are_not_described_again():
         reply = worker.answer(first["task"], ahead=2, have=have)
     assert [reply["task"], reply["ahead"][0]] == [{"id": task} for task in have]
     assert reply["ahead"][1]["context"]["mention"] == "Vela"
-    assert sum("annotation_document" in query["sql"] for query in queries) == 1
+    if connection.vendor == "sqlite":  # on PostgreSQL a prepared query shows only its name
+        assert sum("annotation_document" in query["sql"] for query in queries) == 1
 
 
 def test_a_state_without_a_task_has_a_code_for_its_reason():
