@@ -73,7 +73,7 @@ def test_gold_reviews_and_given_candidates_take_the_new_id():
 
 
 def test_task_held_across_a_merge_counts_for_the_new_id():
-    project = make_project(1, min_answers=1, max_answers=1)
+    project = make_project(1, min_answers=1, max_answers=1, blind_share=0)  # a first pick counts for less
     worker = ApiWorker(project)
     task = worker.task()
     version(project, ship=["stars"])
