@@ -6,6 +6,7 @@ pytest's processes takes a database of its own.
 
 import atexit
 import os
+import random
 import shutil
 import tempfile
 from contextlib import closing
@@ -49,6 +50,12 @@ settings.register_profile(
     database=None,
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Tasks are blind, shuffled and checks by chance."""
+    random.seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -16,11 +16,6 @@ MEANINGS = ["port", "stars", "club", "ship"]
 EVEN = [{"id": entity, "prior": 0.25} for entity in MEANINGS]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    random.seed(0)
-
-
 def truth(key):
     return MEANINGS[int(key.lstrip("g")) % len(MEANINGS)]
 
