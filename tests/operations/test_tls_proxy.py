@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import socket
 import ssl
 import subprocess
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from websockets.sync.client import connect
 from annotation.actions.attempts import GUESSES_FROM_ADDRESS
 from annotation.models.members import Attempt
 from annotation.queries.uploads import waiting_files
+from tests.servers.hosts import free_port
 from tests.support import ApiWorker, eventually, make_project, member, serving, web_client
 
 pytestmark = [
@@ -30,11 +30,6 @@ CADDYFILE = Path(__file__).parents[2] / "deploy" / "Caddyfile"
 # It must not use port 80, the machine's trust store or any address but loopback.
 ON_LOOPBACK = "{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n"
 UPLOAD_MB = int(os.environ.get("TEST_UPLOAD_MB", "20"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager
