@@ -11,7 +11,6 @@ from typing import Any
 from django.db.models import QuerySet
 
 from annotation import folders, records
-from annotation.database import in_batches
 from annotation.errors import InputError
 from annotation.models import Entity, KnowledgeBase, Project
 from annotation.prepared import prepared
@@ -77,8 +76,11 @@ _LATER = {remote: prepared(partial(_later, remote=remote)) for remote in (False,
 
 
 def entity_records(project: Project, **conditions: bool) -> Iterator[records.Entity]:
-    for batch in in_batches(Entity.objects.filter(kb=project.kb_id, retired=False, **conditions), 5000):
-        yield from (entity.to_record() for entity in batch)
+    entities = Entity.objects.filter(kb=project.kb_id, retired=False, **conditions).order_by("id")
+    after, last = prepared(lambda last: entities.filter(id__gt=last)[:5000]), 0
+    while rows := after(last):
+        yield from (row.to_record() for row in rows)
+        last = rows[-1].pk
 
 
 def cards(project: Project, keys: Iterable[str]) -> dict[str, Card]:

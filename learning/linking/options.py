@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from annotation.consensus.table import UNLISTED_ENTITIES, Runs
 from annotation.records import NIL, Distribution
@@ -104,6 +104,7 @@ def fit_weights(
 
     They maximise the marginal likelihood under a normal prior around 0.
     """
+    from scipy import optimize  # linking starts sooner without it
 
     def beliefs(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Before the labels, and together with them."""

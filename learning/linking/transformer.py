@@ -75,7 +75,10 @@ def _on_cpu(folder: Path) -> Transformer:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the encoder runs a batch on each core, which wastes less
-    session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # than the two steps that it joins
+    session = onnxruntime.InferenceSession(
+        folder / MODEL_FILE, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+    )
     tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
     return Transformer(tokenizer, lambda ids: session.run(None, {"ids": ids})[0])
 
