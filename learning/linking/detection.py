@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from itertools import groupby, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -26,10 +26,18 @@ MOST_EXAMPLES = 200_000
 FOLDS = 3
 # A lost mention is gone for good, while a false one costs an answer or two.
 KEPT_SHARE = 0.95
+THOROUGH_SHARE = 0.8  # of the matches whose name is marked somewhere else
 
 NER_BATCH = 8
 NER_WINDOW = 512  # tokens
 NER_OVERLAP = 1 / 8  # of a window
+
+
+class Example(NamedTuple):
+    group: int  # the document's number
+    document: Document
+    mention: Mention
+    is_real: bool
 
 
 @dataclass(frozen=True)
@@ -42,20 +50,20 @@ class MentionFilter:
     @classmethod
     def fit(cls, documents: Iterable[Document], index: NameIndex) -> "MentionFilter | None":
         """Learn from given spans and from `bad_span` answers. None when there are too few of either kind."""
-        features: list[list[str]] = []
-        labels: list[bool] = []
-        groups: list[int] = []
-        for number, document in enumerate(documents):
-            for mention, is_real in _examples(document, index):
-                features.append(_features(document.text, mention))
-                labels.append(is_real)
-                groups.append(number)
-            if len(labels) >= MOST_EXAMPLES:
-                break
+        found = (
+            Example(number, document, mention, is_real)
+            for number, document in enumerate(documents)
+            for mention, is_real in _examples(document, index)
+        )
+        examples = list(islice(found, MOST_EXAMPLES))
+        if not _marks_every_mention([example for example in examples if not example.document.detected]):
+            examples = [example for example in examples if example.document.detected]
+        labels, groups = [e.is_real for e in examples], [e.group for e in examples]
         documents_of_kind = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
         for kind in (True, False):
             if labels.count(kind) < LEAST_OF_EACH_KIND or documents_of_kind[kind] < FOLDS:
                 return None
+        features = [_features(example.document.text, example.mention) for example in examples]
         return cls(*_regress(_hashed(features), np.array(labels), np.array(groups)))
 
     def keep(self, text: str, mentions: list[Mention]) -> list[Mention]:
@@ -80,6 +88,14 @@ def _examples(document: Document, index: NameIndex) -> Iterator[tuple[Mention, b
         margin = votes.total() - 2 * votes[Outcome.BAD_SPAN]
         if mention.gold is not None or margin:
             yield mention, mention.gold is not None or margin > 0
+
+
+def _marks_every_mention(given: list[Example]) -> bool:
+    """Whether a name that is marked once is marked throughout. If not, an unmarked match may well be real."""
+    names = [example.document.text[example.mention.start : example.mention.end] for example in given]
+    marks = Counter(name for name, example in zip(names, given, strict=True) if example.is_real)
+    repeats = [e.is_real for name, e in zip(names, given, strict=True) if marks[name] > e.is_real]
+    return len(repeats) >= LEAST_OF_EACH_KIND and sum(repeats) >= THOROUGH_SHARE * len(repeats)
 
 
 def _features(text: str, mention: Mention) -> list[str]:

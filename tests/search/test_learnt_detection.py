@@ -26,6 +26,11 @@ def test_filter_learns_from_given_spans(index):
     assert kept(MentionFilter.fit(given_spans(40), index), index) == ["Port Vela"]
 
 
+def test_spans_that_mark_only_some_mentions_give_no_filter(index):
+    partly = [Document(str(n), TEXT, mentions=[Mention(*(PORT, PIE)[n % 2])]) for n in range(80)]
+    assert MentionFilter.fit(partly, index) is None
+
+
 def test_filter_learns_from_the_majority_of_bad_span_answers(index):
     mentions = [
         answered(PORT, Outcome.BAD_SPAN, Outcome.NONE, Outcome.NOT_IN_KB),
