@@ -4,7 +4,7 @@ import gzip
 import secrets
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -134,3 +134,10 @@ def output(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def json_lines_output(path: Path) -> AbstractContextManager[BinaryIO]:
+    """`output`, unless the name promises a table."""
+    if {suffix.lower() for suffix in path.suffixes[-2:]} & {".csv", ".tsv", ".xlsx"}:
+        raise InputError(f"{path}: this command writes JSON Lines. Give --out a name that ends in .jsonl.")
+    return output(path)

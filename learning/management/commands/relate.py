@@ -9,7 +9,7 @@ from annotation.database import batched
 from annotation.errors import InputError
 from annotation.formats import read_json_lines
 from annotation.management import reading
-from annotation.management.base import ProjectCommand, find_project, output, progress_bar
+from annotation.management.base import ProjectCommand, find_project, json_lines_output, progress_bar
 from learning.actions.linking import live_linker
 from learning.linking.settings import RELATE_METHODS
 
@@ -29,12 +29,12 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("file", type=Path, metavar="FILE")
-        parser.add_argument("--out", type=Path, required=True)
+        parser.add_argument("--out", type=Path, required=True, help="a JSON Lines file")
         parser.add_argument("--method", choices=RELATE_METHODS, default="best")
         reading.add_text_options(parser)
 
     def handle(self, project: str, file: Path, out: Path, method: str, **options: Any) -> None:
-        with file.open("rb") as stream, output(out) as scored, progress_bar() as progress:
+        with file.open("rb") as stream, json_lines_output(out) as scored, progress_bar() as progress:
             linker = live_linker(find_project(project), progress)
             for batch in batched(read_json_lines(stream, str(file), dict, options["encoding"]), 5000):
                 pairs = [
