@@ -25,7 +25,7 @@ from learning.linking import general
 from learning.linking.corpus import Corpus
 from learning.linking.dsrm import Dsrm
 from learning.linking.encoder import Encoder
-from learning.linking.general import Observations
+from learning.linking.general import BY_PRIOR, Observations
 from learning.linking.knowledge import KnowledgeBase
 from learning.linking.lexicon import Lexicon
 from learning.linking.options import Columns, Options, fit_weights
@@ -33,18 +33,11 @@ from learning.linking.ranker import FOLDS, Inputs, Ranker
 from learning.linking.settings import Settings
 from learning.linking.survey import Sources, observe
 
-# By pack: its splits, then every how manieth document is taken as it is, without its candidates, and in the
-# poor form. No pack should drown the others, and projects come with less than these packs have.
-SAMPLES = {
-    "aida-conll": (("train",), 5, 10, 7),
-    "ncbi-disease": (("train",), 3, 0, 0),
-    "news-ood": (("test_ace2004", "test_aquaint"), 1, 0, 1),
-    "wikipedia-anchors": (("train",), 4, 14, 7),
-}
+# By pack: every how manieth training document is taken as it is, without its candidates, and in the poor
+# form. No pack should drown the others, and projects come with less than these packs have.
+SAMPLES = {"aida-conll": (3, 9, 3), "ncbi-disease": (1, 0, 0), "wikipedia-anchors": (3, 9, 3)}
 SHORT_LIST, MISSING_PERCENT = 10, 12  # of the poor form's candidates
-# The ranking is held firmly to the prior, which is what carries over to a pack of another kind.
-BY_PRIOR = {"given": 3.0, "given_log_prior": 3.0, "searched": 2.0, "searched_log_prior": 3.0}
-RANKING_PRECISION, DOUBT_PRECISION = 25.0, 3.0
+RANKING_PRECISION, DOUBT_PRECISION = 200.0, 3.0  # the ranking is held firmly to the prior
 PASSES = 1  # after the first, as the coherence features depend on the weights
 CAUTION = 4.0
 CPU = torch.device("cpu")
@@ -53,7 +46,8 @@ CPU = torch.device("cpu")
 @dataclass
 class Sample:
     plain: Observations
-    altered: list[Observations]
+    searched: Observations | None
+    poor: Observations | None
 
 
 def _with_candidates(
@@ -81,24 +75,24 @@ def _poor_candidates(document: Document, mention: Mention) -> list[Candidate] | 
 
 def samples(folder: Path, settings: Settings) -> Iterator[Sample]:
     """With the encoder, then without."""
-    splits, plain, searched, poor = SAMPLES[folder.name]
-    pack = read_pack(folder, *splits)
-    documents = [document for split in splits for document in pack.splits[split]]
+    plain, searched, poor = SAMPLES[folder.name]
+    pack = read_pack(folder, "train")
+    documents = pack.splits["train"]
     dsrm, lexicon = Dsrm.fit(pack.kb, [], settings).vectors(pack.kb), Lexicon(pack.kb)
-    forms = [(lexicon, pack.index, documents[::plain])]
+    forms = {"plain": (lexicon, pack.index, documents[::plain])}
     if searched:
-        forms.append(
-            (lexicon, pack.index, _with_candidates(documents[1::searched], lambda *_: None, pack.index))
-        )
+        unlisted = _with_candidates(documents[1::searched], lambda *_: None, pack.index)
+        forms["searched"] = lexicon, pack.index, unlisted
     if poor:
         bare = KnowledgeBase(Entity(e.id, e.name, e.description) for e in pack.kb.entities)
         index = NameIndex.build(Path(pack.scratch.name, "bare"), bare.entities)
-        forms.append((Lexicon(bare), index, _with_candidates(documents[2::poor], _poor_candidates, index)))
+        forms["poor"] = Lexicon(bare), index, _with_candidates(documents[2::poor], _poor_candidates, index)
     for encoder in (Encoder(settings), Encoder(replace(settings, encoder=""))):
-        first, *others = (
-            observe(Sources(names, index, encoder, dsrm), Corpus(names, some)) for names, index, some in forms
-        )
-        yield Sample(first, others)
+        seen = {
+            form: observe(Sources(names, index, encoder, dsrm), Corpus(names, some))
+            for form, (names, index, some) in forms.items()
+        }
+        yield Sample(seen["plain"], seen.get("searched"), seen.get("poor"))
 
 
 def _label(case: Observations) -> np.ndarray:
@@ -142,9 +136,9 @@ def fit_linear(cases: list[Observations]) -> general.Weights:
 
 def fit(found: list[Sample]) -> tuple[general.Weights, Ranker, list[np.ndarray]]:
     """The linear model, the network, and the held-out scores of each plain form."""
-    cases = [sample.plain for sample in found]
+    cases = [sample.plain for sample in found] + [sample.poor for sample in found if sample.poor]
     weights = fit_linear(cases)
-    cases += [case for sample in found for case in sample.altered]
+    cases += [sample.searched for sample in found if sample.searched]
     parts = [general.weighed(case, weights)[0] for case in cases]
     lengths = np.concatenate([part.options.runs.lengths for part in parts])
     corpora = [case.coherence.corpus for case in cases]
@@ -183,13 +177,14 @@ def main() -> None:
         general.WEIGHTS_FILE.write_text(json.dumps(both, indent=1) + "\n")
         save_file(network.tensors(), general.network_file(True))
         save_file(plain_network.tensors(), general.network_file(False))
-    print("| pack | prior | all four | the other three | all four, no encoder |\n|---|---|---|---|---|")
+    print("| pack | prior | all three | the other two | all three, no encoder |\n|---|---|---|---|---|")
     for place, (name, sample) in enumerate(zip(SAMPLES, encoded, strict=True)):
         weights, network, _ = fit([other for other in encoded if other is not sample])
         left_out = network.scores(general.weighed(sample.plain, weights)[0], CPU)
         prior = general.weighed(sample.plain, BY_PRIOR)[0].base
-        figures = [accuracy(sample.plain, found) for found in (prior, scores[place], left_out)]
-        figures.append(accuracy(unencoded[place].plain, plain_scores[place]))
+        cases = sample.plain, sample.plain, unencoded[place].plain
+        fitted = map(general.hedged, cases, (scores[place], left_out, plain_scores[place]))
+        figures = [accuracy(sample.plain, prior), *map(accuracy, cases, fitted)]
         print(f"| {name} |", *(f"{figure:.3f} |" for figure in figures), flush=True)
 
 

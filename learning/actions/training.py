@@ -13,6 +13,7 @@ from annotation.queries.knowledge import name_index
 from annotation.queries.progress import given_answers
 from annotation.records import Progress, part_of
 from learning.actions.suggesting import go_live, store_suggestions
+from learning.linking.pretrained import identity
 from learning.linking.settings import LINKER_VERSION
 from learning.models import Run
 from learning.queries import knowledge_base, labelled_corpus, linker_settings, training_settings
@@ -30,11 +31,11 @@ def train(project: Project, progress: Progress) -> str:
     run_now(project, Job.Kind.SETTLE)
     project.refresh_from_db()
     live, run = live_run(project), planned_run(project)
-    if live and adds_little(run, live):
+    if live and adds_little(run, live) and not _lost_its_encoder(live):
         return f"Run {live.number} stays live: there is too little new to learn from."
 
-    if live and live.withdrawals != run.withdrawals:
-        live = None  # it has learnt from withdrawn answers, so it is no start and no rival
+    if live and (live.withdrawals != run.withdrawals or _lost_its_encoder(live)):
+        live = None  # it has learnt from withdrawn answers, or cannot link, so it is no start and no rival
     with writing():
         run.save()
     try:
@@ -51,6 +52,10 @@ def train(project: Project, progress: Progress) -> str:
 
 def adds_little(run: Run, earlier: Run) -> bool:
     return run.same_inputs(earlier) and abs(run.labels - earlier.labels) <= LEAST_GROWTH * earlier.labels
+
+
+def _lost_its_encoder(run: Run) -> bool:
+    return identity(run.settings["encoder"]) != run.metrics["encoder_identity"]
 
 
 def live_run(project: Project) -> Run | None:
@@ -125,4 +130,6 @@ def roll_back(project: Project, number: int, progress: Progress) -> str:
         kept = project.runs.filter(has_weights=True).order_by("number").values_list("number", flat=True)
         raise InputError(f"Run {number} cannot go live. These can: {', '.join(map(str, kept)) or 'none'}.")
     go_live(run, progress)
-    return f"Run {number} is live again."
+    changed = [name for name, value in training_settings(project).items() if run.settings[name] != value]
+    aside = f" The next run will use today's settings, which differ from its own: {', '.join(changed)}."
+    return f"Run {number} is live again.{aside if changed else ''}"

@@ -14,6 +14,11 @@ LEAST_SENSE = 0.5  # of a name in a description
 MOST_NEIGHBOURS = 40
 
 
+def rarity_of(degrees: np.ndarray) -> np.ndarray:
+    """Well-connected entities are near to everything, so they say less."""
+    return 1 / np.sqrt(1 + degrees / 10)
+
+
 class Atlas:
     def __init__(self, lexicon: Lexicon, encoder: Encoder) -> None:
         self.lexicon, self.encoder, self.size = lexicon, encoder, len(lexicon.kb)
@@ -87,8 +92,8 @@ class Atlas:
 
     @cached_property
     def rarity(self) -> np.ndarray:
-        """(entities,) Well-connected entities are near to everything, so they say less."""
-        return 1 / np.sqrt(1 + self._neighbours.sum(axis=1) / 10)
+        """(entities,)"""
+        return rarity_of(self._neighbours.sum(axis=1))
 
     def circles(self, rows: np.ndarray) -> sparse.csr_array:
         """(rows, entities) The most telling neighbours of each entity, at a length of up to 1."""

@@ -70,17 +70,18 @@ def examine(
     surveyed = rows >= 0
     general = np.where(surveyed, survey.scores[rows], UNSURVEYED)
     general[options.unlisted] = np.log(survey.options.runs.sum(_off_the_list(survey, options)))
+    general = options.log_softmax(general)
     columns = {name: values[rows].astype(np.float32) * surveyed for name, values in survey.columns.items()}
     spaces = sources.spaces(options)
     return Case(
         corpus,
         survey,
         options,
-        options.log_softmax(general),
+        general,
         columns | {"unsurveyed": ~surveyed},
         recalled.features(options)
         | precedent_features(memory, corpus, options, contexts)
-        | features.dcnn_features(corpus, options, dcnn),
+        | features.dcnn_features(corpus, options, general, dcnn),
         Coherence(corpus, options, spaces),
         find_cues(corpus, options, contexts, spaces["encoder"]),
         memory,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from learning.linking.arrays import dots, table
+from learning.linking.atlas import rarity_of
 from learning.linking.corpus import Corpus
 from learning.linking.encoder import faint
 from learning.linking.options import Columns, Options
@@ -53,7 +54,7 @@ class Coherence:
         kb = corpus.lexicon.kb
         self.links = kb.links.copy()
         self.links.resize(corpus.width, corpus.width)
-        self.rarity = 1 / np.sqrt(1 + np.append(np.diff(kb.neighbours.indptr), [0, 0]) / 10)
+        self.rarity = rarity_of(np.append(np.diff(kb.neighbours.indptr), [0, 0]))
         self.order = np.lexsort((np.array([m.start for m in corpus.mentions]), corpus.document))
         self.scopes = Circles(self.links, corpus.scope[options.mention], options.column)
         self.voices = Circles(self.links, corpus.voice[options.mention], options.column)
@@ -70,7 +71,6 @@ class Coherence:
         unmarked = circles.support(weights, self.rarity[columns])[:, : len(options)]
         weights = self._weights(options.read(corpus.offered))
         same, to, back, _, rare = unmarked + self._support(weights)
-        # Well-connected entities are near to everything, so they say less about the topic.
         weights *= self.rarity[options.column]
         own = self._by_voice(weights) @ self.spaces["dsrm"]
         rows, places = np.unique(spotted.col, return_inverse=True)

@@ -30,8 +30,8 @@ LONGEST_QUERY = 200  # characters
 
 
 def fingerprint(document: Document) -> str:
-    """Stays the same from run to run. An id alone would not do: other files use the same ids."""
-    return content_key(document.id, document.text).hex()[:16]
+    """By text and not by id, so that a copy of a labelled document never meets its own labels."""
+    return content_key(document.text).hex()[:16]
 
 
 def priors(candidates: list[Candidate] | None) -> dict[str, float]:

@@ -1,13 +1,11 @@
 """A pretrained sentence encoder: unit vectors for names, entities and mentions in their documents."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +13,7 @@ import torch
 
 from annotation.records import Document, Entity, Progress, no_progress
 from learning.linking.device import choose_device
+from learning.linking.pretrained import identity
 from learning.linking.settings import Settings
 from learning.linking.transformer import Transformer, open_transformer
 from learning.linking.vector_cache import VectorCache, content_key
@@ -67,7 +66,7 @@ class Encoder:
         self.name = settings.encoder
         self.device = choose_device(settings.device)
         self.progress = progress
-        self.identity = _identity(self.name)
+        self.identity = identity(self.name)
         self.cache = VectorCache(settings.cache / f"encoder-{self.identity}.sqlite3")
 
     @cached_property
@@ -196,10 +195,3 @@ def _pooled(document: Document, tokens: np.ndarray, starts: np.ndarray, ends: np
         rows.append(tokens[first:last].sum(axis=0))
         rows.append(tokens[max(0, first - NEARBY_TOKENS) : last + NEARBY_TOKENS].sum(axis=0))
     return unit(np.array(rows))
-
-
-def _identity(name: str) -> str:
-    """Tells encoders apart, and a folder from what it held before."""
-    files = sorted(path for path in Path(name).iterdir()) if name and Path(name).is_dir() else []
-    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return content_key(name, json.dumps(stamps)).hex()[:16]

@@ -17,6 +17,8 @@ from learning.linking.encoder import Contexts, beyond
 from learning.linking.lexicon import bags, bare_name, spelling
 from learning.linking.options import Columns, Options
 
+SURE = 0.98  # a candidate's share of the belief in all candidates
+
 
 def prior_features(corpus: Corpus, options: Options) -> Columns:
     prior = options.read(corpus.offered)
@@ -104,20 +106,23 @@ def fit_features(atlas: Atlas, options: Options, in_context: np.ndarray) -> Colu
     return {"fit": fit, "fit_behind": 2 * options.behind_best(fit)}
 
 
-def dcnn_features(corpus: Corpus, options: Options, dcnn: DeepCrowdFeatures | None) -> Columns:
-    if not dcnn:
-        return {"dcnn": np.zeros(len(options))}
-    kb = corpus.lexicon.kb
-    listed = (Candidate(kb.entities[row].id, 0) for row in options.column[options.listed])
-    counts = iter(options.runs.lengths - 2)
-    documents = [
-        replace(
-            d, mentions=[replace(m, candidates=list(islice(listed, next(counts)))) for m in d.mentions or ()]
-        )
-        for d in corpus.documents
-    ]
-    cosines = np.concatenate([*chain.from_iterable(dcnn.similarities(kb, documents))])
-    return {"dcnn": 3 * options.of_candidates(cosines)}
+def dcnn_features(
+    corpus: Corpus, options: Options, general: np.ndarray, dcnn: DeepCrowdFeatures | None
+) -> Columns:
+    """The DCNN is slow, and is asked only where the `general` log-probabilities leave a choice."""
+    chances = options.runs.normalise(np.exp(general) * options.listed + 1e-30)
+    asked = options.listed & options.runs.spread(options.runs.max(chances) < SURE)
+    cosines = np.zeros(len(options))
+    if dcnn and asked.any():
+        kb = corpus.lexicon.kb
+        listed = (Candidate(kb.entities[row].id, 0) for row in options.column[asked])
+        lists = (list(islice(listed, count)) for count in np.bincount(options.mention, asked).astype(int))
+        documents = [
+            replace(d, mentions=[replace(m, candidates=c) for m in d.mentions or () if (c := next(lists))])
+            for d in corpus.documents
+        ]
+        cosines[asked] = np.concatenate([*chain.from_iterable(dcnn.similarities(kb, documents))])
+    return {"dcnn": 3 * cosines, "dcnn_asked": asked}
 
 
 def mention_features(corpus: Corpus, options: Options) -> Columns:

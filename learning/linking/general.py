@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 from learning.linking.coherence import Coherence
 from learning.linking.features import mention_features
-from learning.linking.options import Columns, Options
+from learning.linking.options import LEAST_PROBABILITY, Columns, Options
 from learning.linking.ranker import UNSEEN, Inputs, Ranker, stacked
 
 WEIGHTS_FILE = Path(__file__).with_name("general_weights.json")
@@ -30,6 +30,9 @@ TELLING = (
     "given_prior",
 )
 NO_CANDIDATE = -50.0
+# The prior is what carries over best to a field that the weights have not seen, so it keeps a share.
+BY_PRIOR = {"given": 3.0, "given_log_prior": 3.0, "searched": 2.0, "searched_log_prior": 3.0}
+PRIOR_SHARE = 0.15
 
 Weights = dict[str, float]
 
@@ -92,7 +95,16 @@ def weighed(seen: Observations, weights: Weights) -> tuple[Inputs, Columns]:
     return Inputs(options, base, stacked(columns), shared, None, folds), columns
 
 
+def hedged(seen: Observations, scores: np.ndarray) -> np.ndarray:
+    """(options,) Log-probabilities, with the candidates moved towards their priors."""
+    options = seen.options
+    mixed = (1 - PRIOR_SHARE) * scores + PRIOR_SHARE * weigh(seen.columns, BY_PRIOR)
+    any_listed = options.runs.spread(options.runs.sum(np.exp(scores) * options.listed))
+    moved = among_candidates(options, mixed) + np.log(any_listed + LEAST_PROBABILITY)
+    return np.where(options.listed, moved, scores)
+
+
 def score(seen: Observations, with_encoder: bool, device: torch.device) -> tuple[np.ndarray, Columns]:
     """(options,) Log-probabilities, and all features."""
     inputs, columns = weighed(seen, general_weights(with_encoder))
-    return Ranker(load_file(network_file(with_encoder))).scores(inputs, device), columns
+    return hedged(seen, Ranker(load_file(network_file(with_encoder))).scores(inputs, device)), columns

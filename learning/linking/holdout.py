@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,8 @@ class Verdict:
 
 
 def _keyed(documents: Sequence[Document]) -> dict[str, Mention]:
-    marks = [fingerprint(document) for document in documents]
+    """In the documents' order."""
+    marks = [f"{fingerprint(document)} {document.id}" for document in documents]
     return {
         f"{k} {m.start} {m.end}": m for k, d in zip(marks, documents, strict=True) for m in d.mentions or ()
     }
@@ -43,11 +45,8 @@ def _keyed(documents: Sequence[Document]) -> dict[str, Mention]:
 
 def keep(documents: Sequence[Document], suggestions: list[list[Distribution]], folder: Path) -> Kept:
     kept = {
-        f"{mark} {mention.start} {mention.end}": {
-            entity: round(p, 5) for entity, p in suggestion.items() if p >= KEPT_PROBABILITY
-        }
-        for mark, document, found in zip(map(fingerprint, documents), documents, suggestions, strict=True)
-        for mention, suggestion in zip(document.mentions or (), found, strict=True)
+        key: {entity: round(p, 5) for entity, p in suggestion.items() if p >= KEPT_PROBABILITY}
+        for key, suggestion in zip(_keyed(documents), chain.from_iterable(suggestions), strict=True)
     }
     (folder / SUGGESTIONS_FILE).write_text(json.dumps(kept))
     return kept
@@ -84,7 +83,7 @@ def judge(documents: Sequence[Document], new: Kept, previous: Path | None) -> Ve
     gains = ours - theirs
     clearly_worse = gains.mean(axis=0) < -STANDARD_ERRORS * gains.std(axis=0) / math.sqrt(len(shared))
     figures = f"it agrees with {accuracy:.1%} of {len(shared):,} held-out labels, against {before:.1%} before"
-    if clearly_worse.all():
+    if clearly_worse.any() and (gains.mean(axis=0) < 0).all():
         return Verdict(len(labels), accuracy, before, False, f"This run does not go live: {figures}.")
     aside = ", a gap that may be chance" if gains[:, 0].sum() < 0 else ""
     return Verdict(len(labels), accuracy, before, True, f"This run goes live: {figures}{aside}.")

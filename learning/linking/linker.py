@@ -5,11 +5,10 @@ Models are imported where they are first needed, so that the methods that need n
 
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -90,11 +89,16 @@ def train(
         "mentions": sum(map(len, suggestions)),
         "entities": len(kb),
         "encoder": settings.encoder,
+        "encoder_identity": encoder.identity,
         "encoder_dimensions": dimensions,
         "seed": settings.seed,
     }
     (folder / RUN_FILE).write_text(json.dumps(metrics))
     return Trained(suggestions, metrics, verdict.accepted, verdict.reason)
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / RUN_FILE).read_text())
 
 
 def _by_prior(mention: Mention) -> Distribution:
@@ -122,7 +126,7 @@ class Linker:
     ) -> None:
         self.kb, self.index, self.folder, self.corpus = kb, index, folder, corpus
         # A run keeps to the encoder that it was trained with.
-        self.settings = replace(settings, encoder=json.loads((folder / RUN_FILE).read_text())["encoder"])
+        self.settings = replace(settings, encoder=_summary(folder)["encoder"])
         self._measures: dict[str, Measure] = {}
 
     def suggest(
@@ -156,10 +160,6 @@ class Linker:
             return [[] for _ in documents]
         sources, best = self._sources, self._ranker
         sources.encoder.progress = progress
-        with ThreadPoolExecutor(1) as beside:  # the encoder leaves Python free for other work
-            studying = beside.submit(lambda: (sources.study(), self._dcnn))
-            sources.encoder.contexts(documents)
-            studying.result()
         case = examine(sources, self._dcnn, documents, best.memory)
         return case.suggestions(best.probabilities(case, self.settings))
 
@@ -170,8 +170,13 @@ class Linker:
         from learning.linking.parts import load_dsrm
         from learning.linking.survey import Sources
 
-        dsrm = load_dsrm(self.kb, self.settings, self.folder)
-        return Sources(Lexicon(self.kb), self.index, Encoder(self.settings), dsrm)
+        encoder = Encoder(self.settings)
+        if encoder.identity != _summary(self.folder)["encoder_identity"]:
+            raise InputError(
+                f"The encoder in {encoder.name!r} has changed or gone since the live run was trained. "
+                "Put it back, or train again."
+            )
+        return Sources(Lexicon(self.kb), self.index, encoder, load_dsrm(self.kb, self.settings, self.folder))
 
     @cached_property
     def _ranker(self) -> "Best":

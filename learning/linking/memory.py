@@ -122,6 +122,9 @@ def precedent_features(memory: Memory, corpus: Corpus, options: Options, context
         "name": (name * corpus.width + column, corpus.query[options.mention] * corpus.width + options.column),
         "entity": (column, np.where(options.listed, options.column, -1)),
     }
+    reader = position[corpus.document[options.mention]]
+    # The weightiest come first, in an order that no other vote can change.
+    preferred = np.lexsort(([vote[0] for vote in votes], -weight.round(1)))
     spaces = {}
     for kind, voted in sorted(memory.contexts.items()):
         asked = getattr(contexts, kind)
@@ -129,9 +132,7 @@ def precedent_features(memory: Memory, corpus: Corpus, options: Options, context
         spaces[kind] = unit(asked - mean), unit(voted - mean)
     found = {}
     for key, (of_votes, of_options) in keys.items():
-        row, vote = _matches(of_options, of_votes, weight)
-        elsewhere = voter[vote] != position[corpus.document[options.mention[row]]]
-        row, vote = row[elsewhere], vote[elsewhere]
+        row, vote = _matches(of_options, reader, of_votes, voter, preferred)
         for kind, (asked, voted) in spaces.items():
             likeness, closest = dots(asked, options.mention[row], voted, vote), np.zeros(len(options))
             np.maximum.at(closest, row, likeness * weight[vote])
@@ -143,12 +144,18 @@ def precedent_features(memory: Memory, corpus: Corpus, options: Options, context
     return found
 
 
-def _matches(asked: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of places in `asked` and in `keys` that hold the same key, the weightiest few for each."""
-    order = np.lexsort((np.random.default_rng(0).random(len(keys)), -weights.round(1), keys))
+def _matches(
+    asked: np.ndarray, reader: np.ndarray, keys: np.ndarray, voter: np.ndarray, preferred: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of an option and a vote with the same key: for each, the first few from other documents."""
+    order = preferred[keys[preferred].argsort(kind="stable")]
     first, last = keys[order].searchsorted(asked), keys[order].searchsorted(asked, "right")
-    runs = Runs((last - first).clip(max=MOST_PRECEDENTS))
-    return runs.spread(np.arange(len(asked))), order[runs.count_from(first)]
+    runs = Runs((last - first).clip(max=2 * MOST_PRECEDENTS))  # so that its own votes displace none
+    row, vote = runs.spread(np.arange(len(asked))), order[runs.count_from(first)]
+    elsewhere = voter[vote] != reader[row]
+    row, vote = row[elsewhere], vote[elsewhere]
+    kept = np.arange(len(row)) - row.searchsorted(row) < MOST_PRECEDENTS
+    return row[kept], vote[kept]
 
 
 def _positions(votes: list[Vote], corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Raise it when the features, the general weights or a run's files change: older runs are then trained anew.
-LINKER_VERSION = 1
+LINKER_VERSION = 2
 LINK_METHODS = ("best", "prior", "tfidf", "decl", "milne-witten", "dsrm")
 RELATE_METHODS = ("best", "dsrm", "milne-witten", "ngd", "vsp")
 

@@ -1,6 +1,7 @@
 """What the texts and the KB say about each candidate. No label has a part in it, so a run can pass it on."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
-from learning.linking import features, general, wording
+from learning.linking import features, general, widening, wording
 from learning.linking.atlas import Atlas
 from learning.linking.coherence import Coherence
 from learning.linking.corpus import Corpus
@@ -20,7 +21,6 @@ from learning.linking.encoder import Encoder, unit
 from learning.linking.lexicon import Lexicon
 from learning.linking.neighbourhood import neighbourhood_features
 from learning.linking.options import Columns, Options
-from learning.linking.widening import widen
 
 if TYPE_CHECKING:
     from annotation.search import NameIndex
@@ -39,16 +39,11 @@ class Sources:
     def atlas(self) -> Atlas:
         return Atlas(self.lexicon, self.encoder)
 
-    def study(self) -> object:
-        """Work out, ahead of its first use, what needs only the KB's text and links."""
+    def study(self, corpus: Corpus) -> object:
+        """Work out, ahead of its first use, what needs no vectors of the documents."""
         lexicon = self.lexicon
-        return (
-            self.atlas.rarity,
-            lexicon.kb.neighbours,
-            lexicon.rarity,
-            lexicon.stem_rarity,
-            lexicon.traits([]),
-        )
+        of_kb = self.atlas.rarity, self.atlas.topics, lexicon.kb.neighbours, lexicon.traits([])
+        return of_kb, self.atlas.encode(), lexicon.rarity, lexicon.stem_rarity, corpus.unmarked_senses
 
     def related(self, rows: np.ndarray) -> np.ndarray:
         """DSRM's vectors, shortened for a KB with few links: there they compare little but spellings."""
@@ -68,9 +63,13 @@ class Sources:
 
 def observe(sources: Sources, corpus: Corpus) -> general.Observations:
     atlas, queries = sources.atlas, sources.encoder.texts(corpus.queries)
-    names, contexts = queries[corpus.query], sources.encoder.contexts(corpus.documents)
+    with ThreadPoolExecutor(1) as beside:  # the encoder leaves Python free for other work
+        studied = beside.submit(sources.study, corpus)
+        named = beside.submit(widening.by_name, corpus, sources.index, atlas, queries)
+        names, contexts = queries[corpus.query], sources.encoder.contexts(corpus.documents)
+    studied.result()
     in_context = names + contexts.nearby + contexts.span / 2
-    options = Options(widen(corpus, sources.index, atlas, queries, in_context))
+    options = Options(named.result() + widening.by_context(corpus, atlas, in_context))
     spaces = sources.spaces(options)
     coherence = Coherence(corpus, options, spaces)
     columns = (

@@ -1,4 +1,4 @@
-"""The candidates that `best` ranks: those offered, and others that the name points to."""
+"""The candidates that `best` ranks: those offered, and others that the name or its context points to."""
 
 from typing import TYPE_CHECKING
 
@@ -16,12 +16,11 @@ FROM_EACH_SOURCE = 8
 NEIGHBOURING_NAMES = 12
 LEAST_COSINE, LEAST_COSINE_BESIDE_EXACT = 0.5, 0.75
 BY_CONTEXT = 4
+LEAST_FIT = 1.3  # which 99% of the entities reach that only their context finds
 
 
-def widen(
-    corpus: Corpus, index: "NameIndex", atlas: Atlas, query_vectors: np.ndarray, in_context: np.ndarray
-) -> sparse.csr_array:
-    """(mentions, width) Not 0 for each candidate. `in_context` is (mentions, dimensions)."""
+def by_name(corpus: Corpus, index: "NameIndex", atlas: Atlas, query_vectors: np.ndarray) -> sparse.csr_array:
+    """(mentions, width) Not 0 for each candidate."""
     lexicon, offered = corpus.lexicon, corpus.offered
     senses = strongest(lexicon.senses, FROM_EACH_SOURCE)
     senses.resize(len(lexicon.names), corpus.width)
@@ -35,7 +34,6 @@ def widen(
         corpus.full_names @ senses,
         _search(corpus, index, doubtful & ~generated, FROM_EACH_SOURCE // 2),
         _neighbouring_names(corpus, atlas, query_vectors, doubtful) @ senses,
-        _by_context(corpus, atlas, in_context),
     ]
     own = sum((strongest(source, FROM_EACH_SOURCE) for source in found), offered)
     return own + strongest(corpus.full_mentions @ (offered + found[0]), FROM_EACH_SOURCE // 2)
@@ -66,10 +64,13 @@ def _neighbouring_names(
     return sparse.diags_array(wanted.astype(np.float32)) @ close[corpus.query]
 
 
-def _by_context(corpus: Corpus, atlas: Atlas, in_context: np.ndarray) -> sparse.csr_array:
-    """(mentions, width) Such as a country's own parliament for "Parliament", which no alias offers."""
+def by_context(corpus: Corpus, atlas: Atlas, in_context: np.ndarray) -> sparse.csr_array:
+    """(mentions, width) Such as a country's own parliament for "Parliament", which no alias offers.
+
+    `in_context` is (mentions, dimensions).
+    """
     if not atlas.is_encoded:
         return sparse.csr_array((len(corpus), corpus.width))
-    rows, _ = nearest(corpus.by_usage @ in_context, atlas.all_keys, BY_CONTEXT)
-    mentions = np.arange(len(corpus)).repeat(rows.shape[1])
-    return table(mentions, rows[corpus.usage].ravel(), np.ones(len(mentions)), (len(corpus), corpus.width))
+    rows, sums = nearest(corpus.by_usage @ in_context, atlas.all_keys, BY_CONTEXT)
+    usages, ranks = np.nonzero(sums >= LEAST_FIT * np.bincount(corpus.usage)[:, None])
+    return table(usages, rows[usages, ranks], np.ones(len(usages)), (len(rows), corpus.width))[corpus.usage]

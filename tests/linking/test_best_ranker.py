@@ -166,6 +166,15 @@ def test_votes_from_a_like_context_say_more_and_a_documents_own_say_nothing(worl
     assert town[0] == club[1] == 0
 
 
+def test_a_documents_own_votes_displace_no_others(world):
+    documents = [story(n, [("Vela", "town")], world.index) for n in range(40)]
+    contexts = Contexts(*np.ones((3, 40, 2), "f"))
+    corpus = Corpus(world.sources.lexicon, documents)
+    options = Options(corpus.offered)
+    say = precedent_features(Memory.of(corpus, contexts), corpus, options, contexts)["name_document_say"]
+    assert len(set(options.runs.max(say).round(5))) == 1
+
+
 @pytest.mark.parametrize("size", [0, 3, 1024, 5000])
 def test_nearest_vectors_are_those_of_a_full_sort(size):
     rng = np.random.default_rng(size)

@@ -56,12 +56,11 @@ def test_next_run_starts_from_the_last_and_keeps_what_has_not_changed(study):
     assert [study.first.metrics["warm_start"], second.metrics["warm_start"]] == [False, True]
 
 
-def test_no_network_carries_a_label_to_its_own_mention(tmp_path):
+def test_no_network_carries_a_label_to_its_own_mention_or_to_a_copy(tmp_path):
     """Labels that are pure chance can be predicted only by having seen them."""
-    study, rng = Study(tmp_path), np.random.default_rng(0)
-    documents = relabelled(
-        stories(60, study.index), lambda m: replace(m, gold=m.candidates[rng.integers(2)].id)
-    )
+    study, coins = Study(tmp_path), iter(np.random.default_rng(0).permutation([0, 1] * 180))
+    documents = relabelled(stories(120, study.index), lambda m: replace(m, gold=m.candidates[next(coins)].id))
+    documents += [replace(document, id=f"copy of {document.id}") for document in documents]
     assert accuracy(documents, study.train("run", documents).suggestions) < 0.6
 
 

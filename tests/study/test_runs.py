@@ -4,6 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from learning.chores import is_due
+from learning.linking.pretrained import identity
 from learning.models import Run
 from tests.support import (
     DEMO,
@@ -59,7 +60,8 @@ def test_runs_follow_the_answers_and_can_be_rolled_back():
     assert ApiWorker(project).task()["run"] == 2
     assert not [path for path in project.folder.rglob("*") if path.suffix in (".pt", ".pkl", ".pickle")]
 
-    train(project, "--roll-back-to", 1)
+    configure(project, seed=7)
+    assert "differ from its own: seed" in train(project, "--roll-back-to", 1)
     assert (project.run, suggestions(project)) == (1, first)
 
 
@@ -88,6 +90,34 @@ def test_a_run_of_another_linker_version_is_replaced_before_it_links(tmp_path, m
     project.refresh_from_db()
     assert project.run == 2
     assert [run.number for run in project.runs.filter(has_weights=True)] == [2]
+
+
+def test_a_run_whose_encoder_has_changed_is_trained_anew_and_does_not_link_meanwhile(tmp_path, monkeypatch):
+    project = make_project()
+    train(project)
+    for module in ("learning.actions.training", "learning.linking.encoder"):
+        monkeypatch.setattr(f"{module}.identity", lambda name: "other")
+    (tmp_path / "in.jsonl").write_text('{"id": "new", "text": "Ships sail from Vela."}')
+    link = "link", project.slug, tmp_path / "in.jsonl", "--out", tmp_path / "out.jsonl"
+    with pytest.raises(CommandError, match="has changed"):
+        command(*link)
+    assert "Trained run 2" in train(project)
+    command(*link)
+
+
+def test_an_encoder_folder_is_told_by_what_it_holds(tmp_path):
+    for name, weights in ("first", b"1"), ("moved", b"1"), ("changed", b"2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.safetensors").write_bytes(weights)
+    first, moved, changed = (identity(str(tmp_path / name)) for name in ("first", "moved", "changed"))
+    assert first == moved != changed
+
+
+@pytest.mark.parametrize("name", ["link", "relate"])
+def test_json_lines_are_not_written_under_the_name_of_a_table(name, tmp_path):
+    with pytest.raises(CommandError, match="JSON Lines"):
+        command(name, make_project().slug, DEMO / "documents.jsonl", "--out", tmp_path / "out.CSV")
+    assert not (tmp_path / "out.CSV").exists()
 
 
 def test_a_run_forgets_withdrawn_answers():
