@@ -17,6 +17,7 @@ from learning.linking.settings import Settings
 from learning.linking.stages import Stages
 
 STAGES = ("alone", "together")
+SOFTENING = 0.95  # new documents are less like the labelled ones than those are like each other
 SUMMARY_FILE, CONTEXTS_FILE = "best.json", "contexts.safetensors"
 
 
@@ -61,7 +62,8 @@ class Best:
                 return inputs.base
             return self.rankers[stage].scores(inputs, choose_device(settings.device))
 
-        return np.exp(corrected("together", stages.together(corrected("alone", stages.alone()), 1)))
+        scores = corrected("together", stages.together(corrected("alone", stages.alone()), 1))
+        return case.options.runs.softmax(scores * (SOFTENING if self.rankers else 1))
 
     def _folds(self, case: Case) -> np.ndarray:
         marks = case.corpus.fingerprints
