@@ -125,9 +125,10 @@ def _prune(project: Project, live: Run) -> None:
 
 
 def roll_back(project: Project, number: int, progress: Progress) -> str:
-    run = project.runs.filter(number=number, has_weights=True).first()
+    runs = _usable_runs(project).filter(has_weights=True)
+    run = runs.filter(number=number).first()
     if run is None:
-        kept = project.runs.filter(has_weights=True).order_by("number").values_list("number", flat=True)
+        kept = runs.order_by("number").values_list("number", flat=True)
         raise InputError(f"Run {number} cannot go live. These can: {', '.join(map(str, kept)) or 'none'}.")
     go_live(run, progress)
     changed = [name for name, value in training_settings(project).items() if run.settings[name] != value]

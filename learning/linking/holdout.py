@@ -6,7 +6,7 @@ keeps its suggestions, and the next run is compared with them on the mentions th
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -35,18 +35,16 @@ class Verdict:
     reason: str
 
 
-def _keyed(documents: Sequence[Document]) -> dict[str, Mention]:
-    """In the documents' order."""
-    marks = [f"{fingerprint(document)} {document.id}" for document in documents]
-    return {
-        f"{k} {m.start} {m.end}": m for k, d in zip(marks, documents, strict=True) for m in d.mentions or ()
-    }
+def _keyed(documents: Sequence[Document]) -> Iterator[tuple[str, Mention]]:
+    for document in documents:
+        mark = f"{fingerprint(document)} {document.id}"
+        yield from ((f"{mark} {m.start} {m.end}", m) for m in document.mentions or ())
 
 
 def keep(documents: Sequence[Document], suggestions: list[list[Distribution]], folder: Path) -> Kept:
     kept = {
         key: {entity: round(p, 5) for entity, p in suggestion.items() if p >= KEPT_PROBABILITY}
-        for key, suggestion in zip(_keyed(documents), chain.from_iterable(suggestions), strict=True)
+        for (key, _), suggestion in zip(_keyed(documents), chain.from_iterable(suggestions), strict=True)
     }
     (folder / SUGGESTIONS_FILE).write_text(json.dumps(kept))
     return kept
@@ -66,9 +64,7 @@ def _marks(suggestion: Distribution, evidence: dict[str, float]) -> tuple[float,
 
 def judge(documents: Sequence[Document], new: Kept, previous: Path | None) -> Verdict:
     labels = {
-        key: said
-        for key, mention in _keyed(documents).items()
-        if any((said := log_evidence(mention)).values())
+        key: said for key, mention in _keyed(documents) if any((said := log_evidence(mention)).values())
     }
     old: Kept = json.loads((previous / SUGGESTIONS_FILE).read_text()) if previous else {}
     shared = [key for key in labels if key in old]
