@@ -31,11 +31,11 @@ def train(project: Project, progress: Progress) -> str:
     run_now(project, Job.Kind.SETTLE)
     project.refresh_from_db()
     live, run = live_run(project), planned_run(project)
-    if live and adds_little(run, live) and not _lost_its_encoder(live):
-        return f"Run {live.number} stays live: there is too little new to learn from."
-
     if live and (live.withdrawals != run.withdrawals or _lost_its_encoder(live)):
         live = None  # it has learnt from withdrawn answers, or cannot link, so it is no start and no rival
+    if live and adds_little(run, live):
+        return f"Run {live.number} stays live: there is too little new to learn from."
+
     with writing():
         run.save()
     try:

@@ -14,6 +14,7 @@ from learning.linking.coherence import Coherence
 from learning.linking.corpus import Corpus
 from learning.linking.cues import Cues, find_cues
 from learning.linking.decl import DeepCrowdFeatures
+from learning.linking.general import among_candidates
 from learning.linking.memory import Memory, precedent_features, recall
 from learning.linking.options import Columns, Options
 from learning.linking.survey import Sources, Survey
@@ -81,7 +82,7 @@ def examine(
         columns | {"unsurveyed": ~surveyed},
         recalled.features(options)
         | precedent_features(memory, corpus, options, contexts)
-        | features.dcnn_features(corpus, options, general, dcnn),
+        | features.dcnn_features(corpus, options, among_candidates(options, general), dcnn),
         Coherence(corpus, options, spaces),
         find_cues(corpus, options, contexts, spaces["encoder"]),
         memory,

@@ -107,11 +107,10 @@ def fit_features(atlas: Atlas, options: Options, in_context: np.ndarray) -> Colu
 
 
 def dcnn_features(
-    corpus: Corpus, options: Options, general: np.ndarray, dcnn: DeepCrowdFeatures | None
+    corpus: Corpus, options: Options, ranked: np.ndarray, dcnn: DeepCrowdFeatures | None
 ) -> Columns:
-    """The DCNN is slow, and is asked only where the `general` log-probabilities leave a choice."""
-    chances = options.runs.normalise(np.exp(general) * options.listed + 1e-30)
-    asked = options.listed & options.runs.spread(options.runs.max(chances) < SURE)
+    """The DCNN is slow, and is asked only where `ranked`, from `among_candidates`, leaves a choice."""
+    asked = options.listed & options.runs.spread(options.runs.max(np.exp(ranked)) < SURE)
     cosines = np.zeros(len(options))
     if dcnn and asked.any():
         kb = corpus.lexicon.kb
